@@ -1,0 +1,1 @@
+"""Active learning when labels are few and classes uneven."""

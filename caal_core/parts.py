@@ -1,0 +1,167 @@
+"""What the parts of a method receive and return.
+
+    pool → prepare → start → [ labels → augment → balance → fit → query ] → more labels
+
+| Part               | Signature                                                                  |
+| ------------------ | -------------------------------------------------------------------------- |
+| `prepare`          | `(X) -> transform`: fitted on the whole pool, applied to any rows          |
+| `augment, balance` | `(TrainingSet) -> TrainingSet`                                             |
+| `model`            | a recipe whose `bind(pool)` gives a `Model`                                |
+| `start, query`     | `(State, n) -> positions` of `n` distinct available rows, the best first   |
+
+A part that keeps nothing between cycles is a plain callable. Any other is a recipe, whose `bind(pool)`
+returns the callable that owns the caches. While a part is bound, the real labels only grow, in the order
+taught, and the classes stay the same: anything else binds it afresh. A part may declare `max_rows`, the
+largest pool it can bear, and `max_classes`.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import expit, softmax
+
+Array: TypeAlias = NDArray[Any]
+Matrix: TypeAlias = Any  # a float array or a CSR matrix
+Transform: TypeAlias = Callable[[Matrix], Matrix]
+T = TypeVar("T")
+
+SYNTHETIC = -1  # the position of a row that is not in the pool
+
+
+@dataclass(eq=False)
+class Rows:
+    """Prepared rows: the pool that parts are bound to, or rows to predict."""
+
+    X: Matrix
+    table: pd.DataFrame | None = None  # the same rows as the user gave them, if as a table
+    _cache: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    def __len__(self) -> int:
+        return int(self.X.shape[0])
+
+    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Keep what depends on the rows alone, to share it between parts and across corrections."""
+        if key not in self._cache:
+            self._cache[key] = compute()
+        return self._cache[key]
+
+
+@dataclass(eq=False)
+class TrainingSet:
+    """Labelled rows of a pool, followed by any synthetic rows."""
+
+    pool: Rows
+    positions: Array  # in the pool, or SYNTHETIC
+    y: Array  # indices into `classes`
+    classes: Array  # the labels as taught, sorted
+    seed: tuple[int, ...] = (0,)
+    synthetic: Array | None = None  # the features of the rows at SYNTHETIC
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def n_real(self) -> int:
+        return len(self.y) - (0 if self.synthetic is None else len(self.synthetic))
+
+    @cached_property
+    def X(self) -> Matrix:
+        real = self.pool.X[self.positions[: self.n_real]]
+        return real if self.synthetic is None else np.concatenate([real, self.synthetic])
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng([*self.seed, len(self)])
+
+    def plus(self, positions: Array, y: Array) -> TrainingSet:
+        """This set with more rows of the pool."""
+        n = self.n_real
+        positions = np.concatenate([self.positions[:n], positions, self.positions[n:]])
+        y = np.concatenate([self.y[:n], y, self.y[n:]])
+        return TrainingSet(self.pool, positions, y, self.classes, self.seed, self.synthetic)
+
+    def plus_synthetic(self, X: Array, y: Array) -> TrainingSet:
+        """This set with more rows that are not in the pool."""
+        positions = np.concatenate([self.positions, np.full(len(y), SYNTHETIC)])
+        X = X if self.synthetic is None else np.concatenate([self.synthetic, X])
+        return TrainingSet(self.pool, positions, np.concatenate([self.y, y]), self.classes, self.seed, X)
+
+
+class Model(ABC):
+    """A classifier bound to a pool. It is fitted only when two classes or more are known."""
+
+    @abstractmethod
+    def fit(self, train: TrainingSet) -> None: ...
+
+    @abstractmethod
+    def scores(self, rows: Rows) -> Array:
+        """One decision value a row for two classes (positive for the second), else one column a class.
+
+        The pool, and rows that are predicted repeatedly, arrive as the same `Rows` object each time.
+        """
+
+    def predict(self, rows: Rows) -> Array:
+        """Indices into the training set's classes."""
+        scores = self.scores(rows)
+        return (scores > 0).view(np.int8) if scores.ndim == 1 else scores.argmax(axis=1)
+
+    def probabilities(self, rows: Rows) -> Array:
+        return as_probabilities(self.scores(rows))
+
+    def loss(self, margins: Array) -> Array:
+        """The loss that the model minimises, as a function of y·f(x). The hinge loss by default."""
+        return np.maximum(1 - margins, 0)
+
+
+def as_probabilities(scores: Array) -> Array:
+    """Read scores as log-odds (two classes) or logits (more)."""
+    return np.column_stack([expit(-scores), expit(scores)]) if scores.ndim == 1 else softmax(scores, axis=1)
+
+
+@dataclass(eq=False)
+class State:
+    """What a query sees. The model is fitted when it is first asked for."""
+
+    pool: Rows
+    labels: TrainingSet  # the real labels alone, in the order taught
+    available: Array  # a mask over the pool
+    ranks: Array  # a seeded permutation of the pool that breaks ties
+    fitted: Callable[[], Model]
+    new_model: Callable[[], Model]  # an unfitted model of the same kind, for trial fits
+    notes: dict[str, float] = field(default_factory=dict)  # what the query reports, a column each in a sweep
+
+    @property
+    def model(self) -> Model:
+        return self.fitted()
+
+    @cached_property
+    def scores(self) -> Array:
+        """The model's scores for every row of the pool."""
+        return self.model.scores(self.pool)
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng([*self.labels.seed, len(self.labels), 1])
+
+    def lowest(self, values: Array, n: int) -> Array:
+        """The `n` available rows with the lowest values, given a value for every row of the pool."""
+        values = np.where(self.available, values, np.inf)
+        cut = values[values.argmin()] if n == 1 else np.partition(values, n - 1)[n - 1]
+        if cut < np.inf:
+            rows = (values <= cut).nonzero()[0]
+        else:  # infinite and undefined values come last
+            rows = self.available.nonzero()[0]
+        return rows if len(rows) == 1 else rows[np.lexsort((self.ranks[rows], values[rows]))[:n]]
+
+
+def bind(part: Any, pool: Rows) -> Any:
+    """Bind a recipe to a pool. A plain callable needs no binding."""
+    return part.bind(pool) if hasattr(part, "bind") else part

@@ -1,0 +1,1 @@
+"""Parts that add rows to a training set."""
