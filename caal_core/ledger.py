@@ -35,7 +35,7 @@ class Ledger:
         self.labels: list[Any] = []
         self.classes: set[Any] = set()
         self.revision = 0  # changes unless the training labels have only grown, within the same classes
-        self._undo: list[list[Entry]] = []
+        self._undo: list[tuple[list[Entry], list[Entry]]] = []  # each step's entries, before and after
         self._log = log
         self._apply(given)
         self.refresh()
@@ -48,14 +48,26 @@ class Ledger:
         if entries:
             before = [self.entry(entry.row) for entry in entries]
             self._store(entries)
-            self._undo.append(before)
+            self._undo.append((before, entries))
 
     def undo(self) -> list[int]:
-        """Take back the last step recorded here, and return its rows."""
+        """Take back the last step recorded here, and return its rows.
+
+        A row that another writer has changed since is left as they made it.
+        """
         if not self._undo:
             return []
-        self._store(self._undo[-1])
-        return [entry.row for entry in self._undo.pop()]
+        self.refresh()
+        before, after = self._undo[-1]
+        ours = {entry.row: entry for entry in after}
+        restored = [entry for entry in before if self.entry(entry.row) == ours[entry.row]]
+        self._store(restored)
+        self._undo.pop()
+        return [entry.row for entry in restored]
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._undo)
 
     def refresh(self) -> None:
         """Take in what has been written to the log."""
