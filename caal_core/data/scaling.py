@@ -1,0 +1,37 @@
+"""Scaling of features, fitted on the pool."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+from caal_core.parts import Array, Matrix, Transform
+
+MAX_DENSE_COLUMNS = 1_000  # a sparse pool with more is projected, not made dense
+N_DIRECTIONS = 200
+SAMPLE = 20_000  # rows that those directions are found from
+
+
+def unit_range(X: Matrix) -> Transform:
+    """Map each feature's range over the pool to [0, 1], as the CAAL paper does. The result is dense.
+
+    A wide sparse pool, such as text, is instead projected on its leading singular directions.
+    """
+    if sparse.issparse(X) and X.shape[1] > MAX_DENSE_COLUMNS:
+        return _leading_directions(X)
+    low, high = (_dense(bound).ravel().astype(float) for bound in (X.min(axis=0), X.max(axis=0)))
+    span = np.where(high > low, high - low, np.inf)  # a constant column says nothing, on new rows too
+    return lambda rows: (_dense(rows) - low) / span
+
+
+def _leading_directions(X: Matrix) -> Transform:
+    from sklearn.utils.extmath import randomized_svd
+
+    sample = X[np.random.default_rng(0).permutation(X.shape[0])[:SAMPLE]]
+    directions = randomized_svd(sample, N_DIRECTIONS, n_iter=3, random_state=0)[2].T
+    span = np.ptp(sample @ directions, axis=0).max() or 1.0
+    return lambda rows: np.asarray(rows @ directions / span, dtype=float)
+
+
+def _dense(X: Matrix) -> Array:
+    return X.toarray() if sparse.issparse(X) else X
