@@ -1,0 +1,91 @@
+"""The named data sets: who made each, and what a correct copy holds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+Label = int | str
+
+
+class DataSet(NamedTuple):
+    title: str
+    credit: str
+    n_features: int
+    counts: dict[Label, int]  # rows of each original class
+    positive: Label  # the class that `binary=True` sets against the rest
+    kind: str = "numbers"  # or "categories", or "text"
+
+    @property
+    def n_rows(self) -> int:
+        return sum(self.counts.values())
+
+    @property
+    def n_positive(self) -> int:
+        return self.counts[self.positive]
+
+
+def _numbered(first: int, counts: Iterable[int]) -> dict[Label, int]:
+    return dict(enumerate(counts, first))
+
+
+CATALOGUE: dict[str, DataSet] = {
+    "steel": DataSet(
+        "Steel Plates Faults", "Buscema, Terzi and Tastle; Semeion", 27,
+        {"Pastry": 158, "Z_Scratch": 190, "K_Scatch": 391, "Stains": 72, "Dirtiness": 55, "Bumps": 402,
+         "Other_Faults": 673},
+        "Other_Faults",
+    ),
+    "rwine": DataSet(
+        "Red Wine Quality", "Cortez, Cerdeira, Almeida, Matos and Reis", 11,
+        _numbered(3, [10, 53, 681, 638, 199, 18]), 5,
+    ),
+    "cmc": DataSet("Contraceptive Method Choice", "Tjen-Sien Lim", 9, _numbered(1, [629, 333, 511]), 1),
+    "gcredit": DataSet(
+        "German Credit", "Hofmann; numeric coding by Strathclyde University", 24, {1: 700, 2: 300}, 2,
+    ),
+    "imseg": DataSet(
+        "Image Segmentation", "Vision Group, University of Massachusetts", 19,
+        dict.fromkeys(["BRICKFACE", "SKY", "FOLIAGE", "CEMENT", "WINDOW", "PATH", "GRASS"], 330), "BRICKFACE",
+    ),
+    "bcancer": DataSet(
+        "Breast Cancer Wisconsin", "Wolberg, Mangasarian and Street", 30, {"B": 357, "M": 212}, "M",
+    ),
+    "pima": DataSet(
+        "Pima Indians Diabetes", "National Institute of Diabetes and Digestive and Kidney Diseases", 8,
+        {0: 500, 1: 268}, 1,
+    ),
+    "wave": DataSet(
+        "Waveform Database Generator", "Breiman, Friedman, Olshen and Stone", 21,
+        _numbered(0, [1657, 1647, 1696]), 2,
+    ),
+    "digits": DataSet(
+        "Pen-Based Recognition of Handwritten Digits", "Alpaydin and Alimoglu", 16,
+        _numbered(0, [1143, 1143, 1144, 1055, 1144, 1055, 1056, 1142, 1055, 1055]), 2,
+    ),
+    "sleaf": DataSet("Swedish Leaf", "Söderkvist; UCR archive", 128, _numbered(1, [75] * 15), 1),
+    "nomao": DataSet("Nomao", "Candillier and Lemaire", 118, {1: 9844, 2: 24621}, 2),
+    "atheism-religion": DataSet(
+        "alt.atheism against talk.religion.misc", "Lang; split by date by Rennie", 1,
+        {"alt.atheism": 799, "talk.religion.misc": 628}, "talk.religion.misc", "text",
+    ),
+    "graphics-windows": DataSet(
+        "comp.graphics against comp.windows.x", "Lang; split by date by Rennie", 1,
+        {"comp.graphics": 973, "comp.windows.x": 988}, "comp.graphics", "text",
+    ),
+    "ionosphere": DataSet("Ionosphere", "Sigillito", 34, {"b": 126, "g": 225}, "b"),
+    "banknote": DataSet("Banknote Authentication", "Lohweg", 4, {0: 762, 1: 610}, 1),
+    "splice": DataSet(
+        "Splice-junction Gene Sequences", "Towell, Noordewier and Shavlik", 60,
+        {"EI": 767, "IE": 768, "N": 1655}, "IE", "categories",
+    ),
+    "spambase": DataSet("Spambase", "Hopkins, Reeber, Forman and Suermondt", 57, {0: 2788, 1: 1813}, 1),
+    "shuttle": DataSet(
+        "Statlog Shuttle", "NASA; Catlett", 9, _numbered(1, [45586, 50, 171, 8903, 3267, 10, 13]), 4,
+    ),
+    "skin": DataSet("Skin Segmentation", "Bhatt and Dhall", 3, {1: 50859, 2: 194198}, 1),
+}  # fmt: skip
+
+PAPER_SETS = tuple(CATALOGUE)[:10]  # in the order of the CAAL paper's Table 1
+BUNDLED = ("rwine", "cmc", "gcredit", "imseg", "bcancer", "pima", "digits")
+NEWSGROUPS = tuple(name for name, entry in CATALOGUE.items() if entry.kind == "text")

@@ -1,0 +1,135 @@
+"""Load a named data set from the bundle, from the cache, or from its publisher."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from caal_core.data.catalogue import BUNDLED, CATALOGUE, NEWSGROUPS, PAPER_SETS, DataSet
+from caal_core.data.publishers import SOURCES
+from caal_core.parts import Array
+
+__all__ = [
+    "BUNDLED",
+    "CATALOGUE",
+    "NEWSGROUPS",
+    "PAPER_SETS",
+    "DatasetUnavailable",
+    "is_available",
+    "load_dataset",
+]
+
+
+class DatasetUnavailable(OSError):
+    """No correct copy of a data set can be had. The message says how to supply one."""
+
+
+def load_dataset(name: str, binary: bool = True) -> tuple[Any, Array]:
+    """Return a set's unscaled features and its labels, downloading it on first use unless it is bundled.
+
+    X is a float array, but a DataFrame for `splice` and for the newsgroups, whose one column is "text" and
+    whose index says "train" or "test". With `binary`, y is 1 for the paper's positive class and 0 for the
+    rest; without, it holds the original labels.
+
+    >>> X, y = load_dataset("pima")
+    >>> X.shape, int(y.sum())
+    ((768, 8), 268)
+    """
+    path = _find(name) or _download(name)
+    try:
+        table = pd.read_json(path, lines=True) if name in NEWSGROUPS else pd.read_csv(path, engine="pyarrow")
+        X, y = _checked(table, CATALOGUE[name])
+    except Exception as error:  # a damaged file fails in as many ways as there are decoders
+        raise DatasetUnavailable(
+            f"{path} is not a correct copy of {name}: {error}. Delete it to download the set again. "
+            + _how_to_supply(name)
+        ) from error
+    return X, (y == CATALOGUE[name].positive).astype(int) if binary else y
+
+
+def is_available(name: str) -> bool:
+    """Whether the set is bundled or cached, so that loading it needs no network."""
+    return _find(name) is not None
+
+
+def _find(name: str) -> Path | None:
+    if not isinstance(name, str) or name not in CATALOGUE:
+        raise ValueError(f"Unknown data set {name!r}. The names are {', '.join(CATALOGUE)}.")
+    folders = [Path(__file__).with_name("bundled")] if name in BUNDLED else _folders()
+    return next((path for folder in folders if (path := folder / _file_name(name)).is_file()), None)
+
+
+def _file_name(name: str) -> str:
+    return "newsgroups.jsonl.gz" if name in NEWSGROUPS else f"{name}.csv.gz"
+
+
+def _folders() -> list[Path]:
+    """The folders to look in. Downloads go to the last: the user's cache, unless CAAL_DATA can take them."""
+    from platformdirs import user_cache_path
+
+    cache = user_cache_path("caal") / "data"
+    if not os.environ.get("CAAL_DATA"):
+        return [cache]
+    named = Path(os.environ["CAAL_DATA"]).expanduser().resolve()
+    return [named, cache] if named.exists() and not os.access(named, os.W_OK) else [named]
+
+
+def _download(name: str) -> Path:
+    """Cache the publisher's copy. It is checked first, and appears whole or not at all."""
+    if os.environ.get("CAAL_OFFLINE", "0") not in ("", "0"):
+        raise DatasetUnavailable(f"{name} is not cached and CAAL_OFFLINE is set. {_how_to_supply(name)}")
+    source, path = SOURCES[name], _folders()[-1] / _file_name(name)
+    try:
+        table = source.fetch()
+        for held in NEWSGROUPS if name in NEWSGROUPS else [name]:
+            _checked(table, CATALOGUE[held])
+    except Exception as error:  # as does a wrong reply
+        cause = "the download failed" if isinstance(error, OSError) else "the reply is not this data set"
+        raise DatasetUnavailable(
+            f"Could not get {name} from {source.url}: {cause} ({error}). {_how_to_supply(name)}"
+        ) from error
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=path.parent) as folder:
+            draft = Path(folder, path.name)
+            if name in NEWSGROUPS:
+                table.to_json(draft, orient="records", lines=True)
+            else:
+                table.to_csv(draft, index=False)
+            draft.replace(path)
+    except OSError as error:
+        raise DatasetUnavailable(
+            f"Could not store {name} in {path.parent} ({error}). Set CAAL_DATA to a folder you can write to."
+        ) from error
+    return path
+
+
+def _checked(table: pd.DataFrame, entry: DataSet) -> tuple[Any, Array]:
+    """Split a table into X and y, if it has the catalogue's shape and class counts."""
+    if entry.kind == "text":
+        table = table[table["group"].isin(list(entry.counts))].set_index("split")[["text", "group"]]
+    X, y = table.iloc[:, :-1], table.iloc[:, -1]
+    if X.shape != (entry.n_rows, entry.n_features):
+        raise ValueError(f"its shape is {X.shape}, not {(entry.n_rows, entry.n_features)}")
+    if y.value_counts().to_dict() != entry.counts:
+        raise ValueError(f"its class counts are {y.value_counts().head(20).to_dict()}, not {entry.counts}")
+    if X.isna().any(axis=None):
+        raise ValueError("it has empty cells")
+    return np.array(X, dtype=float, order="C") if entry.kind == "numbers" else X, np.array(y.tolist())
+
+
+def _how_to_supply(name: str) -> str:
+    form = (
+        "one JSON object a line, with group, split and text"
+        if name in NEWSGROUPS
+        else "a header, the features, and the original label last"
+    )
+    return (
+        f"To supply it, put {_file_name(name)} ({form}) in {_folders()[0]}, or set CAAL_DATA to a folder "
+        f'that holds it. load_dataset("{name}") writes that file on any machine that is online.'
+    )
