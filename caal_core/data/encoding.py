@@ -22,17 +22,19 @@ class Encoder:
     Attributes:
         pool: a private copy of the pool.
         X: the encoded pool, a C-ordered float array or a CSR matrix.
-        labels: the labels found in the column `label`, indexed by position.
+        label: the label column's name as the pool spells it, or None.
+        labels: the labels found in that column, indexed by position.
     """
 
     def __init__(self, pool: Any, label: Hashable | None = None, ignore: Iterable[Hashable] = ()) -> None:
-        self._table = None
+        self.label, self._table = None, None
         numbers = None if _is_table(pool) else _as_numbers(pool, "The pool")
         if numbers is None:
             from caal_core.data.table_encoding import TableEncoder
 
             self._table = TableEncoder(pool, label, ignore)
-            self.pool, self.labels, X = self._table.pool, self._table.labels, self._table.encode_pool()
+            self.pool, self.label, self.labels = self._table.pool, self._table.label, self._table.labels
+            X = self._table.encode_pool()
         else:
             if label is not None or list(ignore):
                 raise ValueError("label= and ignore= name columns, so the pool must be a DataFrame.")

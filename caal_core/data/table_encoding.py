@@ -13,6 +13,7 @@ from caal_core.parts import Matrix
 class TableEncoder:
     def __init__(self, pool: Any, label: Hashable | None, ignore: Iterable[Hashable]) -> None:
         self.pool = pd.DataFrame(pool).copy()
+        self.label = label
         self.names = [name for name in self.pool.columns if name != label and name not in ignore]
         self.labels = (
             pd.Series(dtype=object) if label is None else self.pool[label].reset_index(drop=True).dropna()
