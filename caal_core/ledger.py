@@ -66,6 +66,10 @@ class Ledger:
         return [entry.row for entry in restored]
 
     @property
+    def is_logged(self) -> bool:
+        return self._log is not None
+
+    @property
     def can_undo(self) -> bool:
         return bool(self._undo)
 
