@@ -1,0 +1,52 @@
+"""Finished runs on disk: one file of plain arrays each."""
+
+from __future__ import annotations
+
+import os
+import uuid
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from caal_core.study.simulate import Curve
+
+FORMAT = 1
+_COUNTS = ("cycle", "n_labels", "hits", "predicted")
+_EXTRA = "extra."
+
+
+class RunCache:
+    """Kept in `folder`, or else the one that `CAAL_CACHE` names, or else the user's cache folder."""
+
+    def __init__(self, folder: str | os.PathLike[str] | None = None) -> None:
+        root = Path(folder or os.environ.get("CAAL_CACHE") or user_cache_path("caal"))
+        self.folder = root.expanduser() / f"runs-{FORMAT}"
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+    def load(self, key: str, cycles: int) -> Curve | None:
+        """The run's first `cycles` cycles, if that many are stored. A damaged file counts as none."""
+        try:
+            with (self.folder / f"{key}.npz").open("rb") as file, np.load(file, allow_pickle=False) as stored:
+                length = int(stored["length"])
+                if length < cycles:
+                    return None
+                extras = {
+                    name.removeprefix(_EXTRA): stored[name] for name in stored if name.startswith(_EXTRA)
+                }
+                return Curve(length, **{name: stored[name] for name in _COUNTS}, extras=extras).cut(cycles)
+        except (FileNotFoundError, BadZipFile, EOFError, KeyError, ValueError):
+            return None
+
+    def store(self, key: str, curve: Curve) -> None:
+        """Write the run whole or not at all, whenever the process is killed and whoever else is writing."""
+        arrays = {name: getattr(curve, name) for name in ("length", *_COUNTS)}
+        arrays |= {_EXTRA + name: seen for name, seen in curve.extras.items()}
+        draft = self.folder / f"{uuid.uuid4().hex}.part"
+        try:
+            with draft.open("wb") as file:
+                np.savez(file, **arrays)
+            draft.replace(self.folder / f"{key}.npz")
+        finally:
+            draft.unlink(missing_ok=True)

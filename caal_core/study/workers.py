@@ -1,0 +1,84 @@
+"""Where runs are computed: in this process, on this machine's cores, or on a Dask cluster."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Generator, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+from threadpoolctl import ThreadpoolController
+
+from caal_core.study.simulate import Curve, Data
+from caal_core.study.sources import code_digest
+
+
+@dataclass(frozen=True)
+class Task:
+    """A run, less its data, which travels apart because many runs share it."""
+
+    title: str
+    simulate: Callable[[Data], Curve]
+    modules: frozenset[str]  # the code that computes it, and that code's digest where the sweep started
+    code: str | None
+
+    def __call__(self, data: Data) -> Curve:
+        if self.code not in (None, code_digest(self.modules)):
+            raise RuntimeError(
+                "A worker has other versions of caal_core or its numerical libraries than this process. "
+                "Install the same ones everywhere, then restart the workers and this process."
+            )
+        try:
+            with _thread_pools().limit(limits=1):  # sums, and so queries, can depend on the number of threads
+                return self.simulate(data)
+        except Exception as error:
+            error.add_note(f"Raised by {self.title}.")
+            raise
+
+
+Finished = Generator[tuple[int, Curve], None, None]  # positions in the list of runs, as each one ends
+_thread_pools = cache(ThreadpoolController)  # finding them takes milliseconds
+
+
+def compute(runs: Sequence[tuple[Task, Data]], n_jobs: int, scheduler: Any) -> Finished:
+    """Start the runs in the order given."""
+    if scheduler is not None and runs:
+        yield from _on_cluster(runs, scheduler)
+    elif len(runs) < 2 or effective_n_jobs(n_jobs) == 1:
+        yield from (_numbered(index, *run) for index, run in enumerate(runs))
+    else:
+        with parallel_config("loky", inner_max_num_threads=1):
+            parallel = Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
+        yield from parallel(delayed(_numbered)(index, *run) for index, run in enumerate(runs))
+
+
+def _on_cluster(runs: Sequence[tuple[Task, Data]], scheduler: Any) -> Finished:
+    try:
+        from distributed import Client, as_completed
+    except ImportError as error:
+        raise ImportError("A scheduler needs Dask: install this package with its `cluster` extra.") from error
+
+    given = isinstance(scheduler, Client)
+    with nullcontext(scheduler) if given else Client(scheduler, set_as_default=False) as client:
+        # Data goes out as a task, not scattered: the scheduler can then send it again when a worker dies.
+        sets = {id(data): data for _, data in runs}
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            sent = {key: client.submit(partial(Data, *data), pure=False) for key, data in sets.items()}
+        futures = [
+            client.submit(partial(_numbered, index, task), sent[id(data)], pure=False, priority=-index)
+            for index, (task, data) in enumerate(runs)
+        ]
+        try:
+            for future in as_completed(futures, loop=client.loop):
+                yield future.result()
+                future.release()  # or it would be computed again if its worker died
+        finally:
+            client.cancel(futures)
+
+
+def _numbered(index: int, task: Task, data: Data) -> tuple[int, Curve]:
+    return index, task(data)

@@ -1,0 +1,33 @@
+"""Tests run offline, on one thread each, with a cache of their own."""
+
+import ipaddress
+import os
+import socket
+
+import pytest
+
+os.environ["CAAL_OFFLINE"] = "1"  # in the environment, so that notebooks and workers inherit it
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_cache_and_no_network(tmp_path_factory):
+    look_up = socket.getaddrinfo
+
+    def local_only(host, *args, **kwargs):
+        if host not in (None, "", "localhost", socket.gethostname()) and not _is_loopback(host):
+            raise socket.gaierror(f"Tests stay off the network, but one asked for {host}.")
+        return look_up(host, *args, **kwargs)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CAAL_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setattr(socket, "getaddrinfo", local_only)
+        yield
+
+
+def _is_loopback(host):
+    try:
+        return ipaddress.ip_address(os.fsdecode(host)).is_loopback
+    except ValueError:
+        return False
