@@ -65,7 +65,9 @@ class ActiveLearner:
         self._table = self.encoder.table(self.encoder.pool)
 
         known = self.encoder.labels
-        given = [Entry(row, "labelled", y) for row, y in zip(known.index.tolist(), as_labels(known), strict=True)]
+        given = [
+            Entry(row, "labelled", y) for row, y in zip(known.index.tolist(), as_labels(known), strict=True)
+        ]
         self.ledger = Ledger(self._n_rows, given, None if log is None else LabelLog(log, self.encoder))
         self._check_classes(self.ledger.classes)
 
@@ -109,7 +111,9 @@ class ActiveLearner:
                 raise ValueError(f"Row {row} is given two labels, {entries[row].label!r} and {label!r}.")
             before = ledger.entries.get(row)
             audited = before is not None and before.status == "audit"
-            entries[row] = ledger.entry(row)._replace(label=label) if audited else Entry(row, "labelled", label)
+            entries[row] = (
+                ledger.entry(row)._replace(label=label) if audited else Entry(row, "labelled", label)
+            )
         if not ledger.classes.issuperset(labels):
             kept = {y for row, y in zip(ledger.rows, ledger.labels, strict=True) if row not in entries}
             self._check_classes(kept | {e.label for e in entries.values() if e.status == "labelled"})
@@ -119,7 +123,9 @@ class ActiveLearner:
         """Never ask for these rows again. They can still be taught, and labelled rows keep their labels."""
         rows = as_positions(rows, self._n_rows)
         self.ledger.refresh()
-        self.ledger.record([Entry(row, "skipped") for row in dict.fromkeys(rows) if self.ledger.available[row]])
+        self.ledger.record(
+            [Entry(row, "skipped") for row in dict.fromkeys(rows) if self.ledger.available[row]]
+        )
 
     def undo(self) -> Array:
         """Take back this learner's last `teach` or `skip`, and return its rows."""

@@ -29,8 +29,12 @@ class Classifier:
     max_rows: ClassVar[int] = 50_000
 
     def __post_init__(self) -> None:
-        if isinstance(self.estimator, type) or not all(hasattr(self.estimator, m) for m in ("fit", "predict")):
-            raise TypeError(f"Expected a scikit-learn classifier with fit and predict, not {self.estimator!r}.")
+        if isinstance(self.estimator, type) or not all(
+            hasattr(self.estimator, m) for m in ("fit", "predict")
+        ):
+            raise TypeError(
+                f"Expected a scikit-learn classifier with fit and predict, not {self.estimator!r}."
+            )
 
     def bind(self, pool: Rows) -> Model:
         return _BoundClassifier(self.estimator, pool)
@@ -43,7 +47,9 @@ class _BoundClassifier(Model):
         self._unseeded = [k for k, v in parameters.items() if k.endswith("random_state") and v is None]
         steps = {kind.__name__ for value in parameters.values() for kind in type(value).__mro__}
         names_columns = any(name.rpartition("__")[2] in COLUMN_PARAMETERS for name in parameters)
-        self._reads_table = pool.table is not None and (names_columns or bool(steps & (TABLE_STEPS | TEXT_STEPS)))
+        self._reads_table = pool.table is not None and (
+            names_columns or bool(steps & (TABLE_STEPS | TEXT_STEPS))
+        )
         self._reads_text = bool(steps & TEXT_STEPS) and not steps & TABLE_STEPS
 
     def fit(self, train: TrainingSet) -> None:

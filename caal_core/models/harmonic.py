@@ -1,0 +1,124 @@
+"""Harmonic functions on a neighbour graph, and their query (Zhu, Lafferty and Ghahramani, 2003).
+
+The field is kept as h = 2f − 1, in [−1, 1]. With G the inverse of the Laplacian's unlabelled block, giving
+node k the value c moves it to h + (c − h_k)·G[:, k]/G_kk, and G itself changes by one rank.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NoReturn
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from scipy.linalg.blas import dger
+from scipy.linalg.lapack import dpotrf, dpotri
+from scipy.special import logit, softmax
+from sklearn.neighbors import NearestNeighbors
+
+from caal_core.compiling import compiled
+from caal_core.parts import Array, Model, Rows, State, TrainingSet
+
+RIDGE = 1e-6  # holds a component without labels at f = ½
+
+
+@dataclass(frozen=True)
+class Harmonic:
+    n_neighbors: int = 10
+    max_rows: ClassVar[int] = 3_000  # G is dense
+    max_classes: ClassVar[int] = 2
+
+    def bind(self, pool: Rows) -> HarmonicField:
+        return HarmonicField(pool, self.n_neighbors)
+
+    def using(self, classifier: Any) -> NoReturn:
+        raise ValueError("The harmonic function is the method itself, so it takes no classifier.")
+
+
+class HarmonicField(Model):
+    """The nodes are the distinct rows, joined to their nearest with Gaussian weights."""
+
+    def __init__(self, pool: Rows, n_neighbors: int) -> None:
+        nodes, node_of = np.unique(pool.X, axis=0, return_inverse=True)
+        self._pool, self.node_of = pool, node_of.ravel()
+        self._index = NearestNeighbors(n_neighbors=min(n_neighbors, len(nodes))).fit(nodes)
+        self._neighbours: WeakKeyDictionary[Rows, tuple[Array, Array]] = WeakKeyDictionary()
+        self._known: Array = np.full(len(nodes), np.nan)
+        self._width = 1.0
+        if len(nodes) > 1:
+            graph = self._index.kneighbors_graph(None, min(n_neighbors, len(nodes) - 1), mode="distance")
+            self._width = graph.max(axis=1).toarray().mean() or 1.0
+            graph.data = np.exp(-((graph.data / self._width) ** 2))
+        else:
+            graph = self._index.kneighbors_graph(nodes) * 0
+        self.weights = graph.maximum(graph.T).tocsr()
+
+    def fit(self, train: TrainingSet) -> None:
+        nodes = self.node_of[train.positions[: train.n_real]]
+        n_nodes, before = len(self._known), self._known
+        with np.errstate(invalid="ignore"):  # a node's value is the mean label of its copies, if any has one
+            known = np.bincount(nodes, 2.0 * train.y[: train.n_real] - 1, n_nodes) / np.bincount(
+                nodes, None, n_nodes
+            )
+        old = ~np.isnan(before)
+        new = (~old & ~np.isnan(known)).nonzero()[0]
+        self._known = known
+        if old.any() and len(new) <= 50 and np.array_equal(known[old], before[old]):
+            for node in new:
+                self._fix(node, known[node])
+        else:
+            self._solve()
+
+    def scores(self, rows: Rows) -> Array:
+        """Log-odds after dividing each class by its total mass."""
+        if rows is self._pool:
+            h = self.h[self.node_of]
+        else:
+            if rows not in self._neighbours:
+                distances, nodes = self._index.kneighbors(rows.X)
+                self._neighbours[rows] = nodes, softmax(-((distances / self._width) ** 2), axis=1)
+            nodes, weights = self._neighbours[rows]
+            h = (self.h[nodes] * weights).sum(axis=1)
+        return logit(np.clip((1 + h) / 2, 1e-12, 1 - 1e-12)) - logit((1 + self.h.mean()) / 2)
+
+    def expected_risks(self) -> Array:
+        """For each row, the Σ min(f, 1 − f) expected once it is labelled. Infinite if a copy already is."""
+        risks = np.full(len(self.h), np.inf)
+        risks[self._free] = _expected_risks(self._G, self.h[self._free], np.isnan(self._known[self._free]))
+        return np.where(np.isnan(self._known), risks, np.inf)[self.node_of]
+
+    def _solve(self) -> None:
+        self._free = free = np.isnan(self._known).nonzero()[0]
+        self.h = np.nan_to_num(self._known)
+        G = -self.weights[free][:, free].toarray()
+        if len(free):
+            np.fill_diagonal(G, np.asarray(self.weights[free].sum(axis=1)).ravel() + RIDGE)
+            G = dpotri(dpotrf(G.T, overwrite_a=True)[0], overwrite_c=True)[0].T
+            G += np.tril(G, -1).T
+            self.h[free] = G @ (self.weights[free] @ self.h)
+        self._G = G
+
+    def _fix(self, node: int, value: float) -> None:
+        k = self._free.searchsorted(node)
+        column = self._G[k].copy()
+        self.h[self._free] += (value - self.h[node]) / column[k] * column
+        dger(-1 / column[k], column, column, a=self._G.T, overwrite_a=True)
+
+
+def least_risk(state: State, n: int) -> Array:
+    """The rows whose label is expected to leave the least risk. It needs the `Harmonic` model."""
+    model: Any = state.model
+    return state.lowest(model.expected_risks(), n)
+
+
+@compiled
+def _expected_risks(G: Array, h: Array, unlabelled: Array) -> Array:
+    risks = np.zeros(len(h))
+    for k in range(len(h)):
+        if unlabelled[k]:
+            up, down, f = (1 - h[k]) / G[k, k], (-1 - h[k]) / G[k, k], (1 + h[k]) / 2
+            certainty = 0.0
+            for j in range(len(h)):
+                certainty += f * abs(h[j] + up * G[k, j]) + (1 - f) * abs(h[j] + down * G[k, j])
+            risks[k] = (len(h) - certainty) / 2
+    return risks

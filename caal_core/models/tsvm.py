@@ -1,0 +1,77 @@
+"""The transductive SVM (Joachims, 1999), switching many labels at once (Sindhwani and Keerthi, 2006)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NoReturn
+
+import numpy as np
+
+from caal_core.models.machine import Machine, Space
+from caal_core.parts import Array, Model, Rows, TrainingSet
+
+TRUST = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0)  # the cost of a guessed row at each stage, as a share of C
+MAX_ROUNDS = 100  # of switching at one stage
+TIE = 1e-5  # decision values closer than this are equal but for rounding
+
+
+@dataclass(frozen=True)
+class TransductiveSVM:
+    """Guesses a label for every unlabelled row, and trusts the guesses more at each stage. γ is 1/features."""
+
+    C: float = 1.0
+    max_rows: ClassVar[int] = 12_000
+    max_classes: ClassVar[int] = 2
+
+    def bind(self, pool: Rows) -> BoundTransductiveSVM:
+        return BoundTransductiveSVM(pool, float(self.C))
+
+    def using(self, classifier: Any) -> NoReturn:
+        raise ValueError("The transductive SVM is the method itself, so it takes no classifier.")
+
+
+class BoundTransductiveSVM(Model):
+    """The guesses start afresh at each fit. Only the solver starts warm, from the same stage of the last fit."""
+
+    def __init__(self, pool: Rows, C: float) -> None:
+        space = Space.around(pool.X, 1 / pool.X.shape[1], C)
+        self._pool, self._C = pool, C
+        self._supervised = Machine(pool, space)
+        self._stages = [Machine(pool, space) for _ in TRUST]
+
+    def fit(self, train: TrainingSet) -> None:
+        pool, C, share = self._pool, self._C, float(train.y.mean())
+        known = np.concatenate(
+            [train.positions[: train.n_real], len(pool) + np.arange(len(train) - train.n_real)]
+        )
+        everyone = np.arange(len(pool) + len(train) - train.n_real)  # synthetic rows follow the pool
+        guessed = np.delete(everyone, known)
+
+        self._supervised.fit(train.positions, train.y == 1, (C, C), synthetic=train.synthetic)
+        ranked = guessed[np.argsort(-self._supervised.decide(pool)[guessed])]
+        self.positive = positive = np.zeros(len(everyone), bool)
+        positive[known], positive[ranked[: round(share * len(guessed))]] = train.y, True
+
+        weights = np.ones(len(everyone))
+        for trust, machine in zip(TRUST, self._stages, strict=True):
+            costs = (trust * C, trust * C * (1 - share) / share)
+            weights[known] = C / np.take(costs, train.y)
+            for _ in range(MAX_ROUNDS):
+                machine.fit(everyone, positive, costs, weights, train.synthetic)
+                if not _switch(positive, guessed, machine.decide(pool)[guessed]):
+                    break
+
+    def scores(self, rows: Rows) -> Array:
+        return self._stages[-1].decide(rows)
+
+
+def _switch(positive: Array, guessed: Array, values: Array) -> bool:
+    """Exchange the lowest guessed positives with the highest guessed negatives, while they are out of order."""
+    side = positive[guessed]
+    low = (side & (values < values[~side].max(initial=-np.inf))).nonzero()[0]
+    high = (~side & (values > values[side].min(initial=np.inf))).nonzero()[0]
+    n = min(len(low), len(high))
+    low, high = low[np.argsort(values[low])[:n]], high[np.argsort(-values[high])[:n]]
+    crossed = values[low] < values[high] - TIE
+    positive[guessed[low[crossed]]], positive[guessed[high[crossed]]] = False, True
+    return bool(crossed.any())

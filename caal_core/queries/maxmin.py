@@ -1,0 +1,38 @@
+"""The MaxMin rule of SVM active learning (Tong and Koller, 2001). Their Simple rule is `margin`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from caal_core.models.svm import BoundSVM
+from caal_core.parts import Array, State
+
+
+@dataclass(frozen=True)
+class MaxMin:
+    """Refit with each label for a candidate, and prefer the one whose narrower margin, 1/‖w‖, is widest.
+
+    The candidates are the `shortlist` rows nearest the boundary.
+    """
+
+    shortlist: int = 20
+    max_classes: ClassVar[int] = 2
+
+    def __call__(self, state: State, n: int) -> Array:
+        trial = state.new_model()
+        if not isinstance(trial, BoundSVM):
+            raise TypeError("MaxMin measures an SVM's margin, so its method's model must be caal_core.SVM.")
+
+        def squared_norm(row: int, code: int) -> float:
+            trial.fit(state.labels.plus(np.array([row]), np.array([code])))
+            machine = trial.machines[0]
+            return float(machine.beta @ machine.decide(state.pool))  # the intercept drops out, as Σβ = 0
+
+        size = min(max(self.shortlist, n), int(state.available.sum()))
+        norms = np.full(len(state.pool), np.inf)
+        for row in state.lowest(np.abs(state.scores), size):
+            norms[row] = max(squared_norm(row, 0), squared_norm(row, 1))
+        return state.lowest(norms, n)

@@ -1,0 +1,134 @@
+"""CAAL and its baselines as a plain loop on scikit-learn, sharing no code with the package.
+
+The tests compare results with it and the speed notebook compares times. It is competent, not tuned: the graph
+is built once, a new label costs one search, SPO is vectorised, and pool and test rows are scored once a cycle.
+"""
+
+import numpy as np
+from scipy.sparse.csgraph import shortest_path
+from sklearn.metrics import pairwise_distances_argmin
+from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import MinMaxScaler
+from sklearn.svm import SVC
+
+
+class Augmenter:
+    def __init__(self, X, radius=None, min_neighbors=5, decay=3):
+        index = NearestNeighbors(n_neighbors=min_neighbors).fit(X)
+        radius = np.median(index.kneighbors(X)[0][:, -1]) if radius is None else radius
+        graph = index.radius_neighbors_graph(X, radius * (1 + 1e-9))
+        self.graph = graph.multiply(graph.sum(axis=1) >= min_neighbors).tocsr()
+        self.graph.eliminate_zeros()
+        self.sums = np.zeros((2, len(X)))
+        self.labels = np.full(len(X), -1)
+        self.decay = decay
+
+    def add(self, row, label):
+        depth = shortest_path(self.graph, unweighted=True, indices=row, method="D")
+        depth[row] = np.inf
+        self.sums[label] += 1 / depth
+        self.labels[row] = label
+
+    def augmented(self):
+        negatives, positives = np.sum(self.labels == 0), np.sum(self.labels == 1)
+        G = np.where(self.labels < 0, negatives / positives * self.sums[1] - self.sums[0], 0)
+        reached = np.abs(G) >= 1e-9
+        w0 = np.median(np.abs(G[reached])) if reached.any() else np.inf
+        fade = (1 - (negatives + positives) / len(G)) ** self.decay
+        rows = np.flatnonzero(np.abs(G) * fade > w0)
+        return rows, (G[rows] > 0).astype(int)
+
+
+def eigen(rows):
+    values, vectors = np.linalg.eigh(np.atleast_2d(np.cov(rows.T)))
+    return values[::-1], vectors[:, ::-1]
+
+
+def spo_spectrum(P, Q, rng):
+    p, n = P.shape
+    d, V = eigen(P)
+    k = int(np.sum(d > 1e-10 * d[0]))
+    M = 2
+    if p >= 4:
+        halves = np.array_split(P[rng.permutation(p)], 2)
+        a, b = np.zeros(n), np.zeros(n)
+        for one, other in (halves, halves[::-1]):
+            values, vectors = eigen(one)
+            a += values
+            b += (other @ vectors).var(axis=0, ddof=1)
+        M = int(np.argmax(np.append(b > 2 * a, True)))
+    M = min(max(M, 2), k, n - 1)
+    e = d.copy()
+    if M >= 2:
+        e[M - 1 :] = 1 / (1 / d[0] + np.arange(M - 1, n) / (M - 1) * (1 / d[M - 1] - 1 / d[0]))
+    total = np.atleast_2d(np.cov(np.vstack([P, Q]).T))
+    if k < n:
+        V[:, k:] = V[:, k:] @ np.linalg.eigh(V[:, k:].T @ total @ V[:, k:])[1][:, ::-1]
+    first = max(M, 2) - 1
+    e[first:] = np.minimum(e, np.sum(V * (total @ V), axis=0))[first:]
+    return np.clip(e, 0, None), V
+
+
+def spo(X, y, rng):
+    minority = int(np.mean(y) < 0.5)
+    P, Q = X[y == minority], X[y != minority]
+    missing = len(Q) - len(P)
+    made = np.empty((0, X.shape[1]))
+    if missing and np.ptp(P, axis=0).any():
+        e, V = spo_spectrum(P, Q, rng)
+        drawn = 0
+        while len(made) < missing and drawn < 20 * missing:
+            size = int((missing - len(made)) * (drawn + 1) / (len(made) + 1)) + 1
+            size = min(size, 20 * missing - drawn)
+            b = P.mean(axis=0) + (rng.standard_normal((size, len(e))) * np.sqrt(e)) @ V.T
+            made = np.vstack([made, b[y[pairwise_distances_argmin(b, X)] == minority]])[:missing]
+            drawn += size
+    made = np.vstack([made, P[rng.integers(len(P), size=missing - len(made))]])
+    return np.vstack([X, made]), np.append(y, np.full(missing, minority))
+
+
+def transduce(X, rows, labels):
+    """The transductive SVM of a pool, given the labels of some rows."""
+    svm = SVC(gamma="auto").fit(X[rows], labels)
+    rest = np.setdiff1d(np.arange(len(X)), rows)
+    share = np.mean(labels)
+    y = np.zeros(len(X), int)
+    y[rows] = labels
+    y[rest[np.argsort(-svm.decision_function(X[rest]))[: round(share * len(rest))]]] = 1
+    for s in 10.0 ** np.arange(-5, 1):
+        while True:
+            costs = np.where(y == 1, s * (1 - share) / share, s)
+            costs[rows] = 1
+            f = svm.fit(X, y, sample_weight=costs).decision_function(X)
+            positives, negatives = rest[y[rest] == 1], rest[y[rest] == 0]
+            pairs = zip(
+                positives[np.argsort(f[positives])], negatives[np.argsort(-f[negatives])], strict=False
+            )
+            swaps = np.array([(i, j) for i, j in pairs if f[i] < f[j] - 1e-3], int)
+            if not len(swaps):
+                break
+            y[swaps[:, 0]], y[swaps[:, 1]] = 0, 1
+    return svm
+
+
+def run(method, X, y, X_test, first_rows, cycles, seed=0):
+    """Yield the test predictions of each cycle, from cycle 0, for 'caal', 'entropy', 'margin' or 'tsvm'."""
+    scaler = MinMaxScaler().fit(X)
+    X, X_test = scaler.transform(X), scaler.transform(X_test)
+    rng = np.random.default_rng(seed)
+    fair = {"gamma": 1 / (X.shape[1] * X.var()), "class_weight": "balanced"}
+    svm = SVC(**fair) if method == "margin" else SVC(gamma="auto")
+    augmenter = Augmenter(X) if method == "caal" else None
+    labelled, new = [], list(first_rows)
+    for _ in range(cycles + 1):
+        labelled += new
+        X_train, y_train = X[labelled], y[labelled]
+        if augmenter:
+            for row in new:
+                augmenter.add(row, y[row])
+            rows, guesses = augmenter.augmented()
+            X_train, y_train = spo(np.vstack([X_train, X[rows]]), np.append(y_train, guesses), rng)
+        svm = transduce(X, labelled, y_train) if method == "tsvm" else svm.fit(X_train, y_train)
+        yield svm.predict(X_test)
+        unlabelled = np.setdiff1d(np.arange(len(X)), labelled)
+        new = [unlabelled[np.argmin(np.abs(svm.decision_function(X[unlabelled])))]]
