@@ -1,0 +1,143 @@
+"""What every notebook does with its parameters: how much to run, on which sets, and where results go."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import matplotlib.pyplot as plt
+import pandas as pd
+from IPython.display import Image, Markdown, display
+from matplotlib.figure import Figure
+from PIL import Image as Picture
+
+from caal_core.data.datasets import BUNDLED, DatasetUnavailable, is_available, load_dataset
+from caal_core.study import plots
+from caal_core.study.sweep import sweep
+
+T = TypeVar("T")
+PROFILES = ("demo", "quick", "paper", "extended")
+SHOWN_WIDTH = 1000  # pixels, at most, of an image stored in a notebook
+
+
+class NothingToRun(Exception):
+    """None of the data sets that a notebook needs was asked for or can be had."""
+
+
+class Study:
+    """A notebook's parameters, put to use.
+
+    profile: "demo" takes seconds on bundled data, "quick" a little longer, and the others run in full.
+    datasets: the only data sets to use, as a list or with commas between; None is all.
+    output: the folder for figures and tables; None saves nothing.
+    scheduler: the address of a Dask scheduler.
+    """
+
+    def __init__(
+        self,
+        profile: str = "demo",
+        datasets: str | Iterable[str] | None = None,
+        output: str | os.PathLike[str] | None = None,
+        scheduler: str | None = None,
+    ) -> None:
+        if profile not in PROFILES:
+            raise ValueError(f"Unknown profile {profile!r}. The profiles are {', '.join(PROFILES)}.")
+        self.profile, self.scheduler = profile, scheduler or None
+        self.full = profile in ("paper", "extended")
+        self.datasets = as_names(datasets)
+        self.output = Path(output) if output else None
+        plt.rcParams.update(plots.PAPER_STYLE)
+
+    def pick(self, *, demo: T, quick: T, full: T) -> T:
+        return full if self.full else demo if self.profile == "demo" else quick
+
+    def sets(self, names: Iterable[str]) -> list[str]:
+        """Those of the sets that are to be used. A full profile does without none of them."""
+        wanted = [name for name in names if not self.datasets or name in self.datasets]
+        if self.profile == "demo" and not self.datasets:
+            return [name for name in wanted if name in BUNDLED]
+        missing = unavailable(wanted)
+        if missing and self.full:
+            raise DatasetUnavailable("\n".join(missing.values()))
+        if missing:
+            print(f"Left out, as not available here: {', '.join(missing)}.")
+        return [name for name in wanted if name not in missing]
+
+    def sweep(self, datasets: Any, methods: Any, **options: Any) -> pd.DataFrame:
+        """`caal_core.sweep`, with a progress bar only for a full run that someone is watching."""
+        if not len(datasets):
+            raise NothingToRun("none of its data sets is asked for and available")
+        ours: dict[str, Any] = {"scheduler": self.scheduler, "progress": self.full and self.output is None}
+        if self.profile == "demo":  # starting workers would take longer than the runs
+            ours["n_jobs"] = 1
+        return sweep(datasets, methods, **ours | options)
+
+    def save(self, figure: Figure, name: str, numbers: pd.DataFrame) -> None:
+        """Show the figure, and save it as PNG and PDF with the plotted numbers beside it."""
+        if self.output is not None:
+            plots.save_figure(figure, self._path(name))
+            _write(numbers, self._path(f"{name}.csv"), digits=5)
+        _show(plots.render(figure, dpi=min(100, SHOWN_WIDTH / figure.get_figwidth())))
+        plt.close(figure)
+
+    def save_table(self, table: pd.DataFrame, name: str) -> pd.DataFrame:
+        """Save the table as CSV, and return it to be shown."""
+        if self.output is not None:
+            _write(table, self._path(f"{name}.csv"), digits=6)
+        return table
+
+    def load_table(self, name: str) -> pd.DataFrame | None:
+        """What a notebook has saved under this name: in the output folder or, without one, in `figures/`."""
+        path = _committed(f"{name}.csv") if self.output is None else self.output / f"{name}.csv"
+        return pd.read_csv(path) if path and path.is_file() else None
+
+    def show_full(self, name: str) -> None:
+        """Show the committed figure of this name, if there is one and this run is not itself a full one."""
+        if not self.full and (path := _committed(f"{name}.png")):
+            display(Markdown(f"At the full protocol (`figures/{path.name}`):"))
+            with Picture.open(path) as stored:
+                picture = stored.convert("RGB")
+            picture.thumbnail((min(SHOWN_WIDTH, picture.width * 100 // plots.SAVED_DPI), picture.height))
+            _show(picture)
+
+    def _path(self, name: str) -> Path:
+        assert self.output is not None
+        self.output.mkdir(parents=True, exist_ok=True)
+        return self.output / name
+
+
+def as_names(datasets: str | Iterable[str] | None) -> list[str]:
+    """Data sets' names from a list, or from text with commas or spaces between. Unknown ones are refused."""
+    names = datasets.replace(",", " ").split() if isinstance(datasets, str) else list(datasets or ())
+    for name in names:
+        is_available(name)
+    return names
+
+
+def unavailable(names: Iterable[str]) -> dict[str, str]:
+    """Download the sets that are not here yet. For each that cannot be had, say how to supply it."""
+    reasons = {}
+    for name in names:
+        try:
+            if not is_available(name):
+                load_dataset(name)
+        except DatasetUnavailable as error:
+            reasons[name] = str(error)
+    return reasons
+
+
+def _committed(file: str) -> Path | None:
+    """Papermill runs a notebook at the repository's top, and Jupyter in the notebook's own folder."""
+    tops = (Path.cwd(), Path.cwd().parent, Path(__file__).parents[2])
+    return next((path for top in tops if (path := top / "figures" / file).is_file()), None)
+
+
+def _show(picture: Picture.Image) -> None:
+    display(Image(plots.compact_png(picture)))
+
+
+def _write(table: pd.DataFrame, path: Path, digits: int) -> None:
+    named = any(table.index.names) or not pd.api.types.is_integer_dtype(table.index)
+    table.to_csv(path, index=named, float_format=f"%.{digits}g", lineterminator="\n")
