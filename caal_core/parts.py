@@ -155,10 +155,7 @@ class State:
         """The `n` available rows with the lowest values, given a value for every row of the pool."""
         values = np.where(self.available, values, np.inf)
         cut = values[values.argmin()] if n == 1 else np.partition(values, n - 1)[n - 1]
-        if cut < np.inf:
-            rows = (values <= cut).nonzero()[0]
-        else:  # infinite and undefined values come last
-            rows = self.available.nonzero()[0]
+        rows = (values <= cut if cut < np.inf else self.available).nonzero()[0]  # undefined values go last
         return rows if len(rows) == 1 else rows[np.lexsort((self.ranks[rows], values[rows]))[:n]]
 
 

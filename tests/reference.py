@@ -12,6 +12,28 @@ from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
 
+class SettledSVC(SVC):
+    """Where every multiplier is at a bound, LibSVM takes the middle of the feasible intercepts. But when
+    the costs of the classes balance, rounding can leave one free by 1e-17 and the intercept at an end of
+    the range. This applies the rule as meant, for exact comparisons. It needs C = 1 and sample weights.
+    """
+
+    def fit(self, X, y, sample_weight=None):
+        costs = np.ones(len(y)) if sample_weight is None else sample_weight
+        super().fit(X, y, costs)
+        shares = np.zeros(len(y))
+        shares[self.support_] = np.abs(self.dual_coef_[0]) / costs[self.support_]
+        self.shift_ = 0
+        if np.all(np.minimum(shares, 1 - shares) < 1e-9):
+            residual = np.where(y, 1, -1) - super().decision_function(X)
+            can_rise = (shares < 0.5) == (y == 1)
+            self.shift_ = (residual[can_rise].max() + residual[~can_rise].min()) / 2
+        return self
+
+    def decision_function(self, X):
+        return super().decision_function(X) + self.shift_
+
+
 class Augmenter:
     def __init__(self, X, radius=None, min_neighbors=5, decay=3):
         index = NearestNeighbors(n_neighbors=min_neighbors).fit(X)
@@ -87,16 +109,16 @@ def spo(X, y, rng):
     return np.vstack([X, made]), np.append(y, np.full(missing, minority))
 
 
-def transduce(X, rows, labels):
+def transduce(X, rows, labels, kind=SVC):
     """The transductive SVM of a pool, given the labels of some rows."""
-    svm = SVC(gamma="auto").fit(X[rows], labels)
+    svm = kind(gamma="auto").fit(X[rows], labels)
     rest = np.setdiff1d(np.arange(len(X)), rows)
     share = np.mean(labels)
     y = np.zeros(len(X), int)
     y[rows] = labels
     y[rest[np.argsort(-svm.decision_function(X[rest]))[: round(share * len(rest))]]] = 1
     for s in 10.0 ** np.arange(-5, 1):
-        while True:
+        for _ in range(100):
             costs = np.where(y == 1, s * (1 - share) / share, s)
             costs[rows] = 1
             f = svm.fit(X, y, sample_weight=costs).decision_function(X)
@@ -104,7 +126,7 @@ def transduce(X, rows, labels):
             pairs = zip(
                 positives[np.argsort(f[positives])], negatives[np.argsort(-f[negatives])], strict=False
             )
-            swaps = np.array([(i, j) for i, j in pairs if f[i] < f[j] - 1e-3], int)
+            swaps = np.array([(i, j) for i, j in pairs if f[i] < f[j] - 1e-5], int)
             if not len(swaps):
                 break
             y[swaps[:, 0]], y[swaps[:, 1]] = 0, 1

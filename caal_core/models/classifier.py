@@ -82,7 +82,7 @@ class _BoundClassifier(Model):
             return rows.X
         if rows.table is None:
             raise ValueError("This classifier reads the pool's columns, so new rows must be a DataFrame too.")
-        return rows.table.iloc[:, 0] if self._reads_text and rows.table.shape[1] == 1 else rows.table
+        return rows.table.iloc[:, 0] if self._reads_text and rows.table.shape[1:] == (1,) else rows.table
 
 
 def _table_of(train: TrainingSet) -> pd.DataFrame:

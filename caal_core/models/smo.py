@@ -30,6 +30,8 @@ def solve(points: Array, bounds: Array, beta: Array, residual: Array, tol: float
     """
     n, tiles = len(points), as_tiles(points)
     length = len(tiles) * TILE
+    if len(cache) < 2 * length:
+        cache = np.empty(2 * length, cache.dtype)
     can_rise, can_fall = np.empty(n, np.bool_), np.empty(n, np.bool_)
     ends, cached = (
         np.zeros(n, np.int64),
