@@ -1,0 +1,23 @@
+-- A label log of format 1, which every later release must open. Never regenerate it.
+PRAGMA application_id = 1128350028;
+PRAGMA user_version = 1;
+BEGIN TRANSACTION;
+CREATE TABLE columns (name TEXT, role TEXT, in_order TEXT, in_any_order TEXT);
+INSERT INTO "columns" VALUES('age','feature','c9d63e6b2f7be5931cc67a4281750981','60016e10029ed87ce313d6ef5d0b870d');
+INSERT INTO "columns" VALUES('score','feature','6e153489c98ee802571ee5dea6f30ef9','c3c182cf1a085c96a62b83b058a98040');
+INSERT INTO "columns" VALUES('job','feature','c2f8e4cbe910696f69979ec71223e947','3324d5cc8f38f50caa929df105402cd8');
+INSERT INTO "columns" VALUES('since','feature','34baa9052b14c1fb195a3bc49345a1a2','f1efed642744ff43493e3572c95318c6');
+INSERT INTO "columns" VALUES('member','feature','1c81a5553ef88d8414c1754d726d3d74','a070a6f84e2bcf6e28084c9a6abb90a2');
+INSERT INTO "columns" VALUES('y','label','07c50e7bffeefb3582b128300251e5c9','0f848e16db94b5b6b86a413ae3cb64a1');
+CREATE TABLE entries (id INTEGER PRIMARY KEY, row INTEGER NOT NULL, status TEXT NOT NULL, label TEXT NOT NULL, note TEXT NOT NULL, time TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP);
+INSERT INTO "entries" VALUES(1,1,'labelled','"b"','null','2027-01-02 13:34:10');
+INSERT INTO "entries" VALUES(2,2,'labelled','2.5','null','2027-01-02 13:34:10');
+INSERT INTO "entries" VALUES(3,1,'labelled','"\u00e9"','null','2027-01-02 13:34:11');
+INSERT INTO "entries" VALUES(4,3,'skipped','null','null','2027-01-02 13:34:11');
+INSERT INTO "entries" VALUES(5,5,'labelled','7','null','2027-01-02 13:34:11');
+INSERT INTO "entries" VALUES(6,5,'free','null','null','2027-01-02 13:34:11');
+INSERT INTO "entries" VALUES(7,4,'audit','null','{"audit": 1, "stratum": 0, "size": 2, "of": 2}','2027-01-02 13:34:11');
+INSERT INTO "entries" VALUES(8,4,'audit','true','{"audit": 1, "stratum": 0, "size": 2, "of": 2}','2027-01-02 13:34:11');
+CREATE TABLE pool (log_id TEXT NOT NULL, n_rows INTEGER NOT NULL);
+INSERT INTO "pool" VALUES('33ea6aefe9c244c6ba0eb54e7cf00521',6);
+COMMIT;

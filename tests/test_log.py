@@ -1,0 +1,266 @@
+"""The label log: what it keeps, what it refuses, and what it survives."""
+
+import multiprocessing
+import os
+import random
+import signal
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+from caal_core import ActiveLearner
+from caal_core.data.encoding import Encoder
+from caal_core.ledger import Entry
+from caal_core.log import LabelLog
+
+X = np.random.default_rng(0).normal(size=(4000, 3))
+posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+
+
+def table():
+    """The pool of the stored version-1 log. Never change it."""
+    return pd.DataFrame(
+        {
+            "age": [31, 45, 27, 62, 45, 38],
+            "score": [0.1, -2.5, np.nan, 1e-7, 3.0, 0.3],
+            "job": ["nurse", "cook", None, "café owner", "cook", "pilot"],
+            "since": pd.to_datetime(
+                ["2020-01-31", "2021-06-01", None, "1999-12-31", "2024-02-29", "2010-05-05"]
+            ),
+            "member": [True, False, True, True, False, False],
+            "y": ["a", None, None, None, None, None],
+        }
+    )
+
+
+def learner(pool, path, **options):
+    return ActiveLearner(pool, "margin", log=path, **options)
+
+
+def start(function, *args):
+    process = multiprocessing.get_context("fork").Process(target=function, args=args)
+    process.start()
+    return process
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "my labels #1?.db"
+
+
+def test_resumes_with_corrections_skips_and_undo(path):
+    first = learner(X, path)
+    first.teach([1, 2, 3], ["a", "b", "a"])
+    first.teach([3], ["b"])
+    first.skip([4])
+    first.teach([5], ["a"])
+    first.undo()
+    second = learner(X, path)
+    assert second.labels.to_dict() == {1: "a", 2: "b", 3: "b"}
+    assert np.flatnonzero(~second.ledger.available).tolist() == [1, 2, 3, 4]
+    assert second.query(3).tolist() == first.query(3).tolist()
+    assert os.listdir(path.parent) == [path.name]
+
+
+@pytest.mark.parametrize("label", ["1", "", "null", "né\n\0", 1, 2**70, 1.0, 0.1 + 0.2, True, False])
+def test_labels_keep_their_types(path, label):
+    learner(X, path).teach([0], [label])
+    (stored,) = learner(X, path).ledger.labels
+    assert (stored, type(stored)) == (label, type(label))
+
+
+def test_a_batch_is_stored_whole_or_not_at_all(path):
+    log = LabelLog(path, Encoder(X))
+    with pytest.raises(TypeError, match="text, numbers and booleans"):
+        log.append([Entry(0, "labelled", "a"), Entry(1, "labelled", (1, 2))])
+    assert log.read_new() == []
+
+
+@pytest.mark.parametrize(
+    ("change", "options"),
+    [
+        (lambda t: t, {}),
+        (lambda t: t, {"ignore": ["age", "y"]}),
+        (lambda t: t, {"label": "member"}),
+        (lambda t: t.drop(columns="y"), {}),
+        (lambda t: t.assign(y=list("ababab")), {"label": "y"}),
+        (lambda t: t.assign(extra=1.5)[[*t.columns[::-1], "extra"]].rename(columns={"age": "Age"}), {}),
+        (lambda t: t.set_axis(list("uvwxyz")), {}),
+        (lambda t: t.astype({"age": float, "job": object, "since": "datetime64[ns]", "member": object}), {}),
+        (lambda t: t.astype({"age": "Int8", "job": "category", "since": "datetime64[s]", "score": "f4"}), {}),
+        (lambda t: t.convert_dtypes(dtype_backend="pyarrow"), {}),
+        (lambda t: t.assign(score=t.score * (1 + 2e-16)), {}),
+    ],
+)
+def test_opens_for_the_same_rows_read_another_way(path, change, options):
+    learner(table(), path, label="y").teach([2], ["b"])
+    assert learner(change(table()), path, **options).labels[2] == "b"
+
+
+@pytest.mark.parametrize(
+    ("pool", "change", "cause"),
+    [
+        (table(), lambda t: t.iloc[[0, 4, 2, 3, 1, 5]], "another row order"),
+        (table(), lambda t: t.iloc[:5], "another pool: it had 6 rows and this one has 5"),
+        (table(), lambda t: t.replace("pilot", "Pilot"), "another pool: column 'job' holds other values"),
+        (table(), lambda t: t.drop(columns="score"), "another pool: column 'score' is missing"),
+        (X, lambda x: x[::-1], "another row order"),
+        (X, lambda x: x * 1.001, "another pool"),
+        (X + 1e15, lambda x: x.round() + 1, "another pool"),
+        (sparse.csr_matrix(X.clip(0)), lambda x: x[::-1], "another row order"),
+        (sparse.csr_matrix(X.clip(0)), lambda x: x[:, ::-1], "another pool"),
+    ],
+)
+def test_refuses_other_rows_by_name(path, pool, change, cause):
+    learner(pool, path).teach([0], ["a"])
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match=cause) as error:
+        learner(change(pool), path)
+    assert path.name in str(error.value)
+    assert path.read_bytes() == before
+
+
+def run_sql(path, script):
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript(script)
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda path: path.write_text("a,b\n" * 500), "not a label log"),
+        (lambda path: path.write_text("x"), "not a label log"),
+        (lambda path: run_sql(path, "CREATE TABLE entries (x)"), "not a label log"),
+        (lambda path: (learner(X, path), run_sql(path, "PRAGMA user_version = 2")), "format 2, newer"),
+    ],
+)
+def test_refuses_other_files_untouched(path, make, cause):
+    make(path)
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match=cause):
+        learner(X, path)
+    assert path.read_bytes() == before
+    assert os.listdir(path.parent) == [path.name]
+
+
+def test_a_version_1_log_still_opens(path):
+    run_sql(path, Path(__file__).with_name("label_log_v1.sql").read_text(encoding="utf-8"))
+    ledger = learner(table(), path, label="y").ledger
+    assert [ledger.entry(row) for row in range(6)] == [
+        Entry(0, "labelled", "a"),
+        Entry(1, "labelled", "é"),
+        Entry(2, "labelled", 2.5),
+        Entry(3, "skipped"),
+        Entry(4, "audit", True, {"audit": 1, "stratum": 0, "size": 2, "of": 2}),
+        Entry(5, "free"),
+    ]
+
+
+def test_a_log_that_is_deleted_or_replaced_takes_no_more_labels(path):
+    first = learner(X, path)
+    empty = path.read_bytes()
+    first.teach([0], ["a"])
+    for disturb, cause in [
+        (lambda: path.write_bytes(empty), "older copy"),
+        (path.unlink, "moved or deleted"),
+        (lambda: learner(X[::-1], path), "replaced by another"),
+    ]:
+        disturb()
+        with pytest.raises(OSError, match=cause):
+            first.teach([1], ["b"])
+    assert first.ledger.labels == ["a"]
+
+
+def test_a_missing_folder_is_named(tmp_path):
+    with pytest.raises(OSError, match="folder is missing"):
+        learner(X, tmp_path / "nowhere" / "labels.db")
+
+
+def test_undo_spares_what_another_writer_has_said_since(path):
+    ours, theirs = learner(X, path), learner(X, path)
+    ours.teach([0, 1], ["a", "a"])
+    theirs.teach([1], ["b"])
+    assert ours.undo().tolist() == [0]
+    assert ours.labels.to_dict() == theirs.labels.to_dict() == {1: "b"}
+
+
+def teach_in_fours(path, acknowledged):
+    teacher = learner(X, path)
+    for first in range(len(teacher.labels), len(X), 4):
+        teacher.teach(range(first, first + 4), [row % 3 for row in range(first, first + 4)])
+        acknowledged.value = first + 4
+
+
+@posix
+def test_killing_the_process_loses_no_acknowledged_label(tmp_path):
+    rng, total = random.Random(0), 0
+    for attempt in range(40):
+        path = tmp_path / f"{attempt // 4}.db"  # some are killed while the log is being created
+        acknowledged = multiprocessing.RawValue("i", 0)
+        process = start(teach_in_fours, path, acknowledged)
+        deadline = time.monotonic() + 30
+        while not (acknowledged.value if attempt % 4 else path.exists()) and time.monotonic() < deadline:
+            time.sleep(0.0005)
+        time.sleep(rng.uniform(0, 0.03 if attempt % 4 else 0.004))
+        process.kill()
+        process.join()
+        assert process.exitcode == -signal.SIGKILL
+        labels = learner(X, path).labels
+        assert len(labels) >= acknowledged.value
+        assert len(labels) % 4 == 0
+        assert labels.to_dict() == {row: row % 3 for row in range(len(labels))}
+        with closing(sqlite3.connect(path)) as db:
+            assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        total += acknowledged.value
+    assert total >= 30 * 4
+
+
+def fill_the_disk(path, room, acknowledged):
+    import resource
+
+    teacher = learner(X, path)
+    _, most = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, most))
+    with pytest.raises(OSError, match="Could not write to the label log"):
+        for row in range(len(X)):
+            teacher.teach([row], ["long" * 300])
+            acknowledged.value += 1
+    assert len(teacher.ledger.rows) == acknowledged.value
+    resource.setrlimit(resource.RLIMIT_FSIZE, (most, most))
+    teacher.teach([row], ["there is room again"])
+
+
+@posix
+@pytest.mark.parametrize("room", [0, 5_000, 20_000, 41_000])
+def test_a_full_disk_raises_and_loses_nothing(path, room):
+    acknowledged = multiprocessing.RawValue("i", 0)
+    process = start(fill_the_disk, path, room, acknowledged)
+    process.join()
+    assert process.exitcode == 0
+    assert learner(X, path).labels.tolist() == ["long" * 300] * acknowledged.value + ["there is room again"]
+
+
+def teach_alternate_rows(path, parity, barrier):
+    barrier.wait()
+    teacher = learner(X, path)
+    for row in range(parity, 120, 2):
+        teacher.teach([row], [parity])
+    barrier.wait(60)
+    assert len(teacher.labels) == 120
+
+
+@posix
+def test_two_processes_create_and_share_one_log(path):
+    barrier = multiprocessing.get_context("fork").Barrier(2)
+    processes = [start(teach_alternate_rows, path, parity, barrier) for parity in (0, 1)]
+    for process in processes:
+        process.join()
+    assert [process.exitcode for process in processes] == [0, 0]
+    assert learner(X, path).labels.to_dict() == {row: row % 2 for row in range(120)}

@@ -1,0 +1,236 @@
+"""Exports, and batches that go out to a spreadsheet and come back."""
+
+from functools import partial
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from scipy import sparse
+
+from caal_core import ActiveLearner
+from caal_core.labelling import draw_audit, export, read_batch, write_batch
+from caal_core.labelling.classes import as_class
+
+TEXTS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "#N/A", "-5", 'a, "b"\nc', "café"]
+
+
+@pytest.fixture
+def pool():
+    return pd.DataFrame({"x": np.linspace(-1, 1, 40), "=note": TEXTS * 4})
+
+
+@pytest.fixture
+def learner(pool):
+    learner = ActiveLearner(pool, "margin", ignore=["=note"])
+    learner.teach([0, 39], ["no", "yes"])
+    return learner
+
+
+def cells(path):
+    read = partial(pd.read_excel, engine="openpyxl") if path.suffix == ".xlsx" else pd.read_csv
+    return read(path, dtype=str, keep_default_na=False)
+
+
+def save(table, path, **options):
+    (table.to_excel if path.suffix == ".xlsx" else table.to_csv)(path, index=False, **options)
+
+
+def test_export_says_which_labels_are_predicted(learner, pool):
+    audited = draw_audit(learner, 4)[0]
+    learner.teach([audited], ["maybe"])
+    learner.skip([audited])
+    table = export(learner)
+    pd.testing.assert_frame_equal(table[pool.columns], pool)
+    assert table.prediction.tolist() == ["no"] * 20 + ["yes"] * 20
+    assert table.confidence.to_numpy() == pytest.approx(learner.predict_proba().max(axis=1), abs=1e-4)
+    known = table[table.source != "predicted"]
+    assert known.source.to_dict() == {0: "labelled", 39: "labelled", audited: "audit"}
+    assert known.label.to_dict() == {0: "no", 39: "yes", audited: "maybe"}
+    assert (table.label == table.prediction).sum() == 39
+
+
+def test_export_claims_no_confidence_before_two_classes(pool):
+    learner = ActiveLearner(pool, "margin")
+    assert export(learner).iloc[:, 2:].isna().all(axis=None)
+    learner.teach([3], [7])
+    table = export(learner)
+    assert table.label.tolist() == [7] * 40
+    assert table.confidence.isna().all()
+
+
+def test_export_keeps_the_index_and_columns_of_the_same_names(pool, tmp_path):
+    pool = pool.assign(label=["a", *[None] * 38, "b"]).set_axis(pd.Index(range(140, 100, -1), name="id"))
+    table = export(ActiveLearner(pool, "margin", label="label", ignore=["=note"]), tmp_path / "out.parquet")
+    assert table.label.isna().sum() == 38
+    assert table.caal_label.tolist() == ["a"] * 20 + ["b"] * 20
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet").set_index("id"), table)
+
+
+@pytest.mark.parametrize("name", ["data.csv", "data.xlsx", "data.parquet"])
+def test_export_replaces_only_an_earlier_export(learner, pool, tmp_path, name):
+    source, out = tmp_path / name, tmp_path / f"out-{name}"
+    pool.to_parquet(source) if source.suffix == ".parquet" else save(pool, source)
+    before = source.read_bytes()
+    with pytest.raises(FileExistsError, match="not an export"):
+        export(learner, source)
+    assert source.read_bytes() == before
+
+    export(learner, out)
+    learner.teach([5], ["no"])
+    table = export(learner, out)
+    assert (pd.read_parquet if out.suffix == ".parquet" else cells)(out).source[5] == "labelled"
+    with pytest.raises(FileExistsError):  # now the export is the source
+        export(ActiveLearner(table, "margin", label="label"), out)
+    assert sorted(tmp_path.iterdir()) == [source, out]
+
+
+def test_export_spares_labels_that_only_an_earlier_export_holds(learner, pool, tmp_path):
+    path = tmp_path / "out.csv"
+    export(learner, path)
+    with pytest.raises(FileExistsError, match="labels that this learner lacks"):
+        export(ActiveLearner(pool, "margin"), path)  # as after a restart with no log
+    table = cells(path)
+    table.loc[7, "label"] = "yes"
+    save(table, path)
+    with pytest.raises(FileExistsError, match="labels that this learner lacks"):
+        export(learner, path)
+    learner.teach([7], ["yes"])
+    assert export(learner, path).source[7] == "labelled"
+
+
+def test_formulas_stay_text(learner, tmp_path):
+    learner.teach([1], ["=2+2"])
+    export(learner, tmp_path / "out.csv")
+    table = cells(tmp_path / "out.csv")
+    assert table["'=note"][:10].tolist() == [f"'{text}" for text in TEXTS[:6]] + TEXTS[6:]
+    assert (table.x[0], table.label[1]) == ("-1.0", "'=2+2")
+
+    export(learner, tmp_path / "out.xlsx")
+    sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
+    assert [cell.value for cell in sheet["B"][:11]] == ["=note", *TEXTS]
+    assert {cell.data_type for cell in sheet["B"] + sheet["C"]} == {"s"}
+    assert sheet["A2"].value == -1
+
+
+def test_a_sheet_keeps_what_it_has_no_type_for_as_text(tmp_path):
+    when = pd.Timestamp("2024-01-01", tz="UTC")
+    pool = pd.DataFrame({"x": [1.0, np.nan], "id": [2**62 + 1, 5], "at": when, "text": ["a\x07", None]})
+    export(ActiveLearner(pool, "margin", ignore=["id", "at", "text"]), tmp_path / "out.xlsx")
+    assert cells(tmp_path / "out.xlsx").iloc[0, :4].tolist() == ["1", str(2**62 + 1), str(when), "a\ufffd"]
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("batch.xlsx", {}),
+        ("batch.xlsx", {"startrow": 2, "startcol": 1}),
+        ("batch.csv", {}),
+        ("batch.csv", {"sep": ";", "encoding": "cp1252"}),
+        ("batch.csv", {"sep": "\t", "encoding": "utf-16"}),
+        ("batch.csv", {"quoting": 1, "encoding": "utf-8-sig"}),
+    ],
+)
+def test_a_batch_comes_back_after_sorting_and_saving(learner, tmp_path, name, options):
+    path = tmp_path / name
+    learner.teach([1], ["fermé"])
+    rows = write_batch(learner, path, 8).index.tolist()
+    typed = ["yes", " No ", "NA", "", "fermé", "YES", "na", "007"]
+    save(cells(path).assign(label=typed).sort_values("x").iloc[:, ::-1], path, **options)
+    summary = read_batch(learner, path, "cp1252" if "cp1252" in options.values() else None)
+    taught = learner.labels.reindex(rows).fillna("").str.replace("na", "NA")
+    assert taught.tolist() == ["yes", "no", "NA", "", "fermé", "yes", "NA", "007"]
+    assert (summary.rows.sum(), summary.new.sum()) == (7, 2)
+    assert len(learner.undo()) == 7
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+def test_arrays_go_out_and_come_back_with_typed_labels(form, tmp_path):
+    learner, path = ActiveLearner(form(np.eye(6)), "margin"), tmp_path / "batch.xlsx"
+    rows = write_batch(learner, path, 3).index
+    save(cells(path).assign(label=[0, 1, None]), path)
+    read_batch(learner, path)
+    assert learner.labels.to_dict() == {rows[0]: 0, rows[1]: 1}
+    assert export(learner, tmp_path / "out.csv").label.dtype == int
+
+
+def test_a_guessed_encoding_never_makes_up_a_class(learner, tmp_path):
+    path = tmp_path / "batch.csv"
+    write_batch(learner, path, 8)
+    save(cells(path).assign(label="fermé"), path, encoding="cp1252")
+    with pytest.raises(ValueError, match="pass encoding="):
+        read_batch(learner, path)
+    save(pd.read_csv(path, encoding="cp1252").assign(label="yes"), path, encoding="cp1252")
+    assert read_batch(learner, path).rows.to_dict() == {"yes": 8}
+
+
+def test_a_batch_answers_an_audit_first(learner, tmp_path):
+    rows, path = draw_audit(learner, 4).tolist(), tmp_path / "batch.csv"
+    assert write_batch(learner, path, 6).index[:4].tolist() == rows
+    save(cells(path).assign(label="yes"), path)
+    read_batch(learner, path)
+    assert export(learner).source.value_counts().to_dict() == {"predicted": 32, "audit": 4, "labelled": 4}
+
+
+@pytest.mark.parametrize("name", ["batch.csv", "batch.xlsx"])
+def test_a_filled_batch_is_not_replaced_until_it_is_read(learner, pool, tmp_path, name):
+    path = tmp_path / name
+    save(pool, path)
+    with pytest.raises(FileExistsError, match="not a batch"):
+        write_batch(learner, path)
+    path.unlink()
+    write_batch(learner, path, 3)
+    save(cells(path).assign(label="yes"), path)
+    with pytest.raises(FileExistsError, match="3 labels that the learner lacks"):
+        write_batch(learner, path)
+    read_batch(learner, path)
+    assert len(write_batch(learner, path)) == 35
+    with pytest.raises(ValueError, match="Was it saved"):
+        read_batch(learner, path)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda t: t.assign(row_id=["r5-00000000", *t.row_id[1:]]), "Line 2 .* no row of this pool"),
+        (lambda t: t.assign(row_id=[*t.row_id[:2], ""]), "Line 4 .* no row of this pool"),
+        (lambda t: pd.concat([t, t[:1].assign(label="no")]), "two labels"),
+        (lambda t: t.drop(columns="row_id"), "not a batch"),
+    ],
+)
+def test_a_spoilt_batch_teaches_nothing(learner, tmp_path, spoil, cause):
+    path = tmp_path / "batch.csv"
+    write_batch(learner, path, 3)
+    save(spoil(cells(path).assign(label="yes")), path)
+    with pytest.raises(ValueError, match=cause):
+        read_batch(learner, path)
+    assert len(learner.labels) == 2
+
+
+def test_a_batch_is_refused_for_another_row_order(learner, pool, tmp_path):
+    path = tmp_path / "batch.csv"
+    write_batch(learner, path, 3)
+    save(cells(path).assign(label="yes"), path)
+    with pytest.raises(ValueError, match="another pool or row order"):
+        read_batch(ActiveLearner(pool[::-1], "margin"), path)
+
+
+@pytest.mark.parametrize(
+    ("text", "known", "label"),
+    [
+        ("1.0", [0, 1], 1),
+        ("2", [0, 1], 2),
+        ("2", [0.5], 2.0),
+        ("0,5", [0.5, 1.5], 0.5),
+        ("2", ["a"], "2"),
+        ("TRUE", [False], True),
+        ("1", [False, True], True),
+        ("7", ["007", "008"], "007"),
+        ("1.10", ["1.1"], "1.10"),
+        ("007", [], "007"),
+        ("nan", [1], "nan"),
+        ("a", ["A", "a"], "a"),
+    ],
+)
+def test_typed_text_becomes_a_class_like_the_others(text, known, label):
+    assert repr(as_class(text, known)) == repr(label)
