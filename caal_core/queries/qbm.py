@@ -1,0 +1,108 @@
+"""Query by misclassified data (Sun and Zhou, "Batch-Mode Active Learning by Using Misclassified Data")."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import ClassVar
+
+import numpy as np
+
+from caal_core.parts import Array, Model, Rows, State, TrainingSet
+from caal_core.queries.kmeans import representatives
+from caal_core.queries.neighbours import NearestLabelled
+
+
+@dataclass(frozen=True)
+class QBM:
+    """Asks for rows near the labels that the model gets wrong.
+
+    An unlabelled row x is a candidate if one of its `k` nearest labelled rows, xⱼ, is misclassified, with
+    the weight loss(xⱼ)/(1 + ‖x − xⱼ‖²). The batch is the candidates nearest the centres of a weighted
+    k-means, and is filled at random if they are too few. The query notes the number of `misclassified`
+    labels and of `candidates`, and `fallback`, the share of the batch drawn at random.
+
+    The paper counts training errors, which a flexible model never makes. With `folds`, each label is judged
+    by a model fitted without it.
+    """
+
+    k: int = 5
+    folds: int | None = None
+    max_rows: ClassVar[int] = 40_000
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.k, Integral) or self.k < 1:
+            raise ValueError(f"k must be a positive integer, not {self.k!r}.")
+        if self.folds is not None and (not isinstance(self.folds, Integral) or self.folds < 2):
+            raise ValueError(f"folds must be None or an integer of at least 2, not {self.folds!r}.")
+
+    def bind(self, pool: Rows) -> BoundQBM:
+        return BoundQBM(pool, self.k, self.folds)
+
+
+class BoundQBM:
+    def __init__(self, pool: Rows, k: int, folds: int | None) -> None:
+        self._nearest = NearestLabelled(pool.X, min(k, len(pool)))
+        self._folds = folds
+        self._fold_models: dict[int, Model] = {}  # kept, so that each can start from its last fit
+
+    def __call__(self, state: State, n: int) -> Array:
+        losses = self.losses(state)
+        weights = self.weights(state, losses)
+        rows = state.rng.permutation(weights.nonzero()[0])  # the first are the starting centres
+        state.notes.update(
+            misclassified=int(np.count_nonzero(losses)),
+            candidates=len(rows),
+            fallback=max(1 - len(rows) / n, 0.0),
+        )
+        if len(rows) > n:
+            return rows[representatives(state.pool.X[rows], weights[rows], n)]
+        rest = state.rng.choice((state.available & (weights == 0)).nonzero()[0], n - len(rows), replace=False)
+        return np.concatenate([rows[np.argsort(-weights[rows], kind="stable")], rest])
+
+    def losses(self, state: State) -> Array:
+        """The loss of each misclassified label, and 0 for the others."""
+        labels = state.labels
+        if self._folds is None:
+            return _losses(state.model, labels)
+        losses, folds = np.empty(len(labels)), _deal(labels.y, self._folds)
+        for fold in np.unique(folds):
+            held, kept = folds == fold, _subset(labels, folds != fold)
+            if len(np.unique(kept.y)) < len(labels.classes):  # a class's only label cannot be held out
+                model = state.model
+            else:
+                model = self._fold_models[fold] = self._fold_models.get(fold) or state.new_model()
+                model.fit(kept)
+            losses[held] = _losses(model, _subset(labels, held))
+        return losses
+
+    def weights(self, state: State, losses: Array) -> Array:
+        """A weight for each row of the pool: the largest that a neighbour gives it, or 0 for no candidate."""
+        if not losses.any():
+            return np.zeros(len(state.pool))
+        self._nearest.update(state.labels.positions)
+        return (losses[self._nearest.neighbours] / (1 + self._nearest.squares)).max(axis=1) * state.available
+
+
+def _losses(model: Model, labels: TrainingSet) -> Array:
+    table = labels.pool.table
+    rows = Rows(labels.X, None if table is None else table.iloc[labels.positions])
+    wrong = model.predict(rows) != labels.y
+    scores, y = model.scores(rows)[wrong], labels.y[wrong]
+    # With more than two classes, the margin is the true class's score less the highest.
+    margins = scores * (2 * y - 1) if scores.ndim == 1 else scores[np.arange(len(y)), y] - scores.max(axis=1)
+    losses = np.zeros(len(labels))
+    losses[wrong] = model.loss(np.minimum(margins, 0))
+    return losses
+
+
+def _deal(y: Array, n_folds: int) -> Array:
+    """Deal each class's labels to the folds in turn, so that a label keeps its fold as more arrive."""
+    folds = np.empty(len(y), dtype=int)
+    for code in np.unique(y):
+        folds[y == code] = np.arange(np.count_nonzero(y == code)) % n_folds
+    return folds
+
+
+def _subset(labels: TrainingSet, which: Array) -> TrainingSet:
+    return TrainingSet(labels.pool, labels.positions[which], labels.y[which], labels.classes, labels.seed)

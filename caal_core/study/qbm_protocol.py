@@ -1,0 +1,81 @@
+"""The QBM paper's experiments: its data, its sizes, and the methods that it compares."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import pandas as pd
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from ..data.datasets import NEWSGROUPS, load_dataset
+from ..method import Method
+from ..models.adaboost import FisherAdaBoost
+from ..models.linear_svm import LinearSVM
+from ..parts import Array, Matrix
+from ..queries.sampling import at_random
+from ..queries.uncertainty import margin
+from .protocols import AtRandom, FixedSplit, Holdout, Split
+
+QBM_SETS = ("nomao", *NEWSGROUPS)
+CLASSIFIERS = {"SVM": LinearSVM(), "AdaBoost": FisherAdaBoost()}
+FIGURES = {
+    ("nomao", "SVM"): 3,
+    ("nomao", "AdaBoost"): 4,
+    ("atheism-religion", "SVM"): 5,
+    ("graphics-windows", "SVM"): 6,
+    ("atheism-religion", "AdaBoost"): 7,
+    ("graphics-windows", "AdaBoost"): 8,
+}
+EARLY = 5  # the paper's "first 5 rounds of querying"
+
+
+class Experiment(NamedTuple):
+    name: str
+    X: Matrix
+    y: Array
+    split: Split
+    n_first: int
+    batch_size: int
+
+    @staticmethod
+    def on(name: str) -> Experiment:
+        """The paper's sizes for its own sets. Any other set gets Nomao's proportions."""
+        X, y = load_dataset(name)
+        if name in NEWSGROUPS:
+            train = X.index == "train"
+            words = TfidfVectorizer().fit(X["text"][train]).transform(X["text"])
+            return Experiment(name, words, y, FixedSplit(train, ~train), n_first=100, batch_size=100)
+        n_pool = round(len(y) * 30_000 / 34_465)
+        return Experiment(name, X, y, Holdout(len(y) - n_pool), n_pool // 10, -(-n_pool // 30))
+
+    def run(
+        self,
+        sweep: Callable[..., pd.DataFrame],
+        methods: Iterable[Method],
+        runs: int,
+        rounds: int | None = None,
+    ) -> pd.DataFrame:
+        """Accuracy after each round of querying, by default until the pool is empty."""
+        results = sweep(
+            {self.name: (self.X, self.y)},
+            list(methods),
+            cycles=len(self.y) if rounds is None else rounds,
+            runs=runs,
+            split=self.split,
+            first_labels=AtRandom(self.n_first),
+            batch_size=self.batch_size,
+            metrics=["accuracy"],
+        )
+        return results.assign(test_ratio=results.attrs["test_ratio"][self.name])
+
+
+def rivals(**parts: Any) -> list[Method]:
+    """QBM, its cross-validated form and the paper's two baselines, all with the same other `parts`."""
+    qbm = Method.named("qbm").replace(**parts)
+    return [
+        qbm,
+        Method.named("qbm-cv").replace(**parts),
+        qbm.replace(name="uncertainty", query=margin),
+        qbm.replace(name="random", start=at_random, query=at_random),
+    ]
