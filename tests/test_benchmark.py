@@ -1,0 +1,90 @@
+"""The benchmark's peers against the libraries they stand for, its tasks, and the label ratio."""
+
+import numpy as np
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+from caal_core.data.datasets import BUNDLED, load_dataset
+from caal_core.learner import ActiveLearner
+from caal_core.parts import Rows, TrainingSet
+from caal_core.study.benchmark import forest, peers, tasks
+
+
+def first_rows(X, y, method, n):
+    learner = ActiveLearner(X, method)
+    for _ in range(n):
+        rows = learner.query()
+        learner.teach(rows, y[rows])
+    return learner.labels.index.tolist()
+
+
+@pytest.fixture(scope="module")
+def cancer():
+    X, y = load_dataset("bcancer")
+    return peers.standard_scores(X[:250])(X[:250]), y[:250]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tree_on_one_feature_is_scikit_learns(seed):
+    rng = np.random.default_rng(seed)
+    x, y, weights = (
+        rng.integers(30, size=(1, 80)).astype("f4"),
+        rng.integers(3, size=80),
+        rng.integers(4, size=80),
+    )
+    trees = forest.grow(x, x.argsort(axis=1), y, weights[None], 0)
+    new = np.linspace(-1, 31, 200, dtype="f4")[None]
+    expected = DecisionTreeClassifier().fit(x.T, y, weights).predict_proba(new.T)
+    np.testing.assert_allclose(forest.vote(new, *trees), expected)
+
+
+@pytest.mark.parametrize("binary", [True, False])
+def test_the_forest_is_as_close_to_scikit_learns_as_another_seed_is(binary):
+    X, y = load_dataset("rwine", binary)
+    classes, codes = np.unique(y[:150], return_inverse=True)
+    pool, ours = Rows(X), forest.Forest()
+    ours.fit(TrainingSet(pool, np.arange(150), codes, classes))
+    many, one = (
+        RandomForestClassifier(n, class_weight="balanced", random_state=n)
+        .fit(X[:150], codes)
+        .predict_proba(X)
+        for n in (600, 100)
+    )
+    assert np.abs(ours.probabilities(pool) - many).mean() < 1.25 * np.abs(one - many).mean()
+
+
+def test_max_herding_chooses_scikit_activemls_rows(cancer):
+    strategy = pytest.importorskip("skactiveml.pool").MaxHerding(normalize_samples=False)
+    X, y = cancer
+    known = np.full(len(y), np.nan)
+    for row in first_rows(X, y, peers.MARGIN_PEERS[0], peers.HERDED):
+        utilities = strategy.query(X, known, return_utilities=True)[1][0]
+        assert row == np.nanargmax(utilities)
+        known[row] = y[row]
+
+
+def test_prob_cover_chooses_one_of_scikit_activemls_best_rows(cancer):
+    pytest.importorskip("skactiveml")
+    X, y = cancer
+    strategy, known = peers.prob_cover_for(X), np.full(len(y), np.nan)
+    for row in first_rows(X, y, peers.OPTIONAL_PEERS[1], 30):
+        utilities = strategy.query(X, known, return_utilities=True)[1][0]
+        assert utilities[row] == np.nanmax(utilities) > 0
+        known[row] = y[row]
+
+
+def test_typiclust_goes_on_through_its_batches(cancer):
+    pytest.importorskip("skactiveml")
+    assert len(set(first_rows(*cancer, peers.OPTIONAL_PEERS[0], 35))) == 35
+
+
+def test_rare_tasks_have_two_to_five_percent_positives():
+    rare = [task for task in tasks.TASKS if task.rare and task.dataset in BUNDLED]
+    assert len(rare) == 3
+    for task in rare:
+        (_, y), split = task.load()
+        pool, test = split(y, np.random.default_rng(0))
+        assert 0.02 <= y[pool].mean() <= 0.05
+        assert len(pool) <= 2000
+        assert not set(pool) & set(test)
