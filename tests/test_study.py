@@ -69,7 +69,7 @@ def test_saving_writes_three_files_and_the_same_bytes_each_time(results, tmp_pat
 
 
 def test_without_an_output_nothing_is_saved(results, tmp_path, shown):
-    Study().save(plt.figure(), "figure", results)
+    Study().save(plt.subplots()[0], "figure", results)
     assert Study().save_table(results, "table") is results
     assert len(shown) == 1 and not list(tmp_path.iterdir())
 

@@ -154,8 +154,9 @@ def draw_curves(
     """Draw one set's `mean_curves` and their bands."""
     for method, curve in curves.groupby("method", sort=False):
         look = style(method) | dict((styles or {}).get(method, {}))
+        look.setdefault("marker", "o" if len(curve) == 1 else "")
         ax.fill_between(curve[x], curve["low"], curve["high"], color=look["color"], alpha=0.14, linewidth=0)
-        ax.plot(curve[x], curve["mean"], label=method, **{"marker": "o" if len(curve) == 1 else ""} | look)
+        ax.plot(curve[x], curve["mean"], label=method, **look)
     ax.margins(x=0.01)
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 2.5, 5, 10]))
 

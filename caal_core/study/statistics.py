@@ -13,7 +13,6 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 from scipy import stats
 
@@ -118,7 +117,7 @@ def crossing(values: ArrayLike, level: float, rule: Rule = "five") -> int | None
     if rule == "lasting":
         above = np.logical_and.accumulate(above[::-1])[::-1]
     elif rule == "five":
-        above = sliding_window_view(np.pad(above, (5, 0)), 5).all(axis=1)[1:]
+        above = np.convolve(np.append(above, False), np.ones(5))[: len(above)] == 5
     elif rule != "first":
         raise ValueError(f"The rule is 'five', 'first' or 'lasting', not {rule!r}.")
     return int(above.argmax()) if above.any() else None
