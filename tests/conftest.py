@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import socket
+import tempfile
 
 import pytest
 
@@ -11,8 +12,14 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
 
 
+def pytest_configure(config):
+    cache = tempfile.TemporaryDirectory(prefix="caal-cache-")
+    config.add_cleanup(cache.cleanup)
+    os.environ["CAAL_CACHE"] = cache.name
+
+
 @pytest.fixture(autouse=True, scope="session")
-def _own_cache_and_no_network(tmp_path_factory):
+def _no_network():
     look_up = socket.getaddrinfo
 
     def local_only(host, *args, **kwargs):
@@ -21,7 +28,6 @@ def _own_cache_and_no_network(tmp_path_factory):
         return look_up(host, *args, **kwargs)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("CAAL_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setattr(socket, "getaddrinfo", local_only)
         yield
 

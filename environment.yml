@@ -1,0 +1,50 @@
+# micromamba create -f environment.yml && micromamba activate caal && make test VENV=
+# tests/test_repository.py keeps this list in step with pyproject.toml.
+name: caal
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11,<3.14
+  - make
+  - pip
+  - anywidget>=0.9
+  - ipython>=8
+  - joblib>=1.4
+  - liac-arff>=2.5
+  - matplotlib-base>=3.8
+  - numba>=0.61
+  - numpy>=2.0
+  - openpyxl>=3.1
+  - pandas>=2.2
+  - pillow>=10
+  - platformdirs>=4
+  - pooch>=1.8
+  - pyarrow>=16
+  - scikit-learn>=1.6
+  - scipy>=1.13
+  - threadpoolctl>=3.5
+  - tqdm>=4.66
+  # notebooks and cluster
+  - ipykernel
+  - jupyterlab>=4
+  - papermill>=2.6
+  - distributed
+  # tests
+  - hypothesis
+  - imbalanced-learn
+  - mypy
+  - nbval
+  - pytest
+  - pytest-xdist
+  - python-build
+  - pyyaml
+  - ruff
+  # not on conda-forge, or not in these versions
+  - pip:
+      - chardet>=7.8
+      - clevercsv>=0.8
+      - playwright
+      - python-calamine>=0.12
+      - scikit-activeml>=1.0
+      - --editable .

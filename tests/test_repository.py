@@ -1,0 +1,113 @@
+"""What the repository promises about its notebooks, its dependencies and its manual."""
+
+import json
+import re
+import tomllib
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+import yaml
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from caal_core.data.datasets import CATALOGUE
+
+TOP = Path(__file__).parent.parent
+PROJECT = tomllib.loads((TOP / "pyproject.toml").read_text())["project"]
+REQUIRED = [
+    Requirement(line)
+    for lines in (PROJECT["dependencies"], *PROJECT["optional-dependencies"].values())
+    for line in lines
+]
+MACHINE_PATH = re.compile(
+    r"(?<![\w./-])/(home|Users|root|tmp|work|opt|usr|var)/|site-packages|\b[A-Z]:\\\\Users"
+)
+
+
+@pytest.fixture(params=sorted((TOP / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
+def notebook(request):
+    return json.loads(request.param.read_text(encoding="utf-8"))
+
+
+def code_cells(notebook):
+    return [cell for cell in notebook["cells"] if cell["cell_type"] == "code"]
+
+
+def outputs(notebook):
+    return [output for cell in code_cells(notebook) for output in cell["outputs"]]
+
+
+def test_a_notebook_is_stored_as_run_from_top_to_bottom(notebook):
+    counts = [cell["execution_count"] for cell in code_cells(notebook)]
+    assert counts == list(range(1, len(counts) + 1))
+    assert outputs(notebook)
+    assert not [
+        out for out in outputs(notebook) if out["output_type"] == "error" or out.get("name") == "stderr"
+    ]
+
+
+def test_a_notebook_has_one_parameters_cell_and_says_where_it_belongs(notebook):
+    (cell,) = [cell for cell in code_cells(notebook) if "parameters" in cell["metadata"].get("tags", [])]
+    declared = notebook["metadata"]["caal"]
+    assert declared["profile"] in ("paper", "extended", "tool")
+    assert set(declared.get("datasets", [])) <= CATALOGUE.keys()
+    assert not {"jupytext", "papermill"} & notebook["metadata"].keys()
+    if declared["profile"] != "tool":
+        defaults = {}
+        exec("".join(cell["source"]), defaults)
+        assert [defaults[name] for name in ("profile", "datasets", "output", "scheduler")] == [
+            "demo",
+            None,
+            None,
+            None,
+        ]
+
+
+def test_a_notebook_holds_no_machine_path_or_progress_bar(notebook):
+    for output in outputs(notebook):
+        output.get("data", {}).pop("image/png", None)
+    text = json.dumps(notebook)
+    assert not MACHINE_PATH.search(text)
+    assert not re.search(r"\d+%\||run/s", text)
+
+
+def test_committed_figures_stay_small():
+    assert sum(path.stat().st_size for path in (TOP / "figures").glob("*.*")) < 25e6
+
+
+def test_the_conda_environment_lists_the_projects_dependencies():
+    *conda, pip = yaml.safe_load((TOP / "environment.yml").read_text())["dependencies"]
+    assert pip["pip"].pop() == "--editable ."
+    on_pypi = {"matplotlib-base": "matplotlib", "python-build": "build"}
+    listed = {
+        on_pypi.get(each.name, each.name): each.specifier for each in map(Requirement, conda + pip["pip"])
+    }
+    assert listed.pop("python").contains("3.11")
+    del listed["make"], listed["pip"]
+    assert listed == {each.name: each.specifier for each in REQUIRED}
+
+
+def test_the_constraints_pin_every_dependency_by_name_and_version_alone():
+    lines = [line for line in (TOP / "constraints.txt").read_text().splitlines() if not line.startswith("#")]
+    assert all(re.fullmatch(r"[\w.-]+==[\w.]+", line) for line in lines)
+    pins = dict(line.split("==") for line in lines)
+    for each in REQUIRED:
+        assert each.specifier.contains(pins[canonicalize_name(each.name)]), each
+
+
+def test_the_citation_names_this_version_and_both_papers():
+    citation = yaml.safe_load((TOP / "CITATION.cff").read_text())
+    assert citation["version"] == PROJECT["version"]
+    assert [paper["authors"][0]["family-names"] for paper in citation["references"]] == ["Cao", "Sun"]
+
+
+def test_the_page_on_extending_runs(monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    page = {"__name__": "__main__"}
+    for block in re.findall(r"```python\n(.*?)```", (TOP / "docs/extending.md").read_text(), re.DOTALL):
+        exec(block, page)
+    plt.close(page["figure"])
+    assert set(page["tests"].method) == {"typical", "jittered"}
+    assert (page["tests"].lead != 0).all()
+    assert (page["curves"].query("dataset == 'bcancer' and cycle == 30")["mean"] > 0.9).all()
