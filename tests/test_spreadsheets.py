@@ -154,6 +154,15 @@ def test_arrays_go_out_and_come_back_with_typed_labels(form, tmp_path):
     assert export(learner, tmp_path / "out.csv").label.dtype == int
 
 
+def test_a_header_that_was_misread_and_sorted_among_the_rows_is_found(learner, tmp_path):
+    path = tmp_path / "batch.csv"
+    rows = write_batch(learner, path, 2).index
+    first, second = cells(path).row_id
+    path.write_text(f"{first},no\nï»¿row_id,label\n{second},yes\n", encoding="utf-8")
+    read_batch(learner, path)
+    assert learner.labels[rows].tolist() == ["no", "yes"]
+
+
 def test_a_guessed_encoding_never_makes_up_a_class(learner, tmp_path):
     path = tmp_path / "batch.csv"
     write_batch(learner, path, 8)

@@ -88,6 +88,13 @@ def test_a_small_pool_of_any_kind_is_labelled_to_its_end(pool):
     assert send(widget, "undo")["row"] is not None
 
 
+@pytest.mark.parametrize("form", [pd.Series, pd.DataFrame])
+def test_rows_are_shown_by_position_whatever_the_index(form):
+    texts = [f"text number {i}" for i in range(30)]
+    widget = Labeller(ActiveLearner(form(texts, index=range(29, -1, -1)), "margin"))
+    assert widget.question["content"]["fields"][0][1] == texts[widget.row]
+
+
 def test_renderings():
     def content(shown):
         return Labeller(ActiveLearner(X, "margin"), render=lambda row: shown).question["content"]

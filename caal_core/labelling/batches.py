@@ -131,18 +131,22 @@ def _filled_lines(
     """The number, id and label of each line with a label. A sort may have moved even the header."""
     filled, found = [], False
     for grid in _grids(path, encoding):
-        names = ([cell.strip().casefold() for cell in line] for line in grid)
+        names = ([_as_name(cell) for cell in line] for line in grid)
         header = next((line for line in names if id_column in line and label_column in line), None)
         if header is None:
             continue
         found, columns = True, (header.index(id_column), header.index(label_column))
         for number, line in enumerate(grid, 1):
             row_id, text = (line[i] if i < len(line) else "" for i in columns)
-            if text.strip() and row_id.strip().casefold() != id_column:
+            if text.strip() and _as_name(row_id) != id_column:
                 filled.append((number, row_id.strip(), text))
     if not found:
         raise ValueError(f"{path} is not a batch: it lacks the columns {id_column!r} and {label_column!r}.")
     return filled
+
+
+def _as_name(cell: str) -> str:
+    return cell.removeprefix("ï»¿").strip().casefold()  # LibreOffice can take a byte-order mark for text
 
 
 def _grids(path: Path, encoding: str | None) -> list[list[list[str]]]:

@@ -17,16 +17,17 @@ SAMPLE_SIZE = 2_000
 def rows_at(learner: ActiveLearner, positions: Any) -> Any:
     """The rows in the pool's own form, which the learner can predict."""
     pool = learner.encoder.pool
-    if isinstance(pool, pd.DataFrame):
+    if isinstance(pool, pd.DataFrame | pd.Series):
         return pool.iloc[positions]
     return (learner.encoder.X if sparse.issparse(pool) else pool)[positions]
 
 
 def table_at(learner: ActiveLearner, positions: Any) -> pd.DataFrame:
     """The rows as a table for people to read. A sparse pool gives no columns."""
-    rows, index = rows_at(learner, positions), pd.RangeIndex(len(learner.ledger.available))[positions]
-    if isinstance(rows, pd.DataFrame):
-        return rows
+    rows = rows_at(learner, positions)
+    if isinstance(rows, pd.DataFrame | pd.Series):
+        return pd.DataFrame(rows)
+    index = pd.RangeIndex(len(learner.ledger.available))[positions]
     return pd.DataFrame(None if sparse.issparse(rows) else rows, index=index)
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +58,8 @@ class Labeller(anywidget.AnyWidget):
         self._hint = StoppingHint(learner)
         self._projection = Projection(learner, self._hint.sample.positions)
         self.points = self._projection(self._hint.sample.positions)
+        if len(learner.ledger.classes) < 2:
+            _rehearse(learner)
         self.on_msg(self._receive)
         self.refresh()
 
@@ -178,3 +181,13 @@ class Labeller(anywidget.AnyWidget):
         except Exception as error:
             cause = str(error) if isinstance(error, OSError | ValueError) else repr(error)
             self._errors.append(f"{what}: {cause}")
+
+
+def _rehearse(learner: ActiveLearner) -> None:
+    """Fit a throwaway learner, so that compiled code is loaded now and not between two rows."""
+    # A classifier may object to so few rows. A real fault will show again on the real labels.
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):
+        trial = ActiveLearner(learner.encoder.X[:50], learner.method)
+        trial.teach(range(10), [0, 1] * 5)
+        trial.query(1)
+        trial.predict()
