@@ -15,9 +15,11 @@ from ..models.linear_svm import LinearSVM
 from ..parts import Array, Matrix
 from ..queries.sampling import at_random
 from ..queries.uncertainty import margin
+from .notebook import NothingToRun, Study
 from .protocols import AtRandom, FixedSplit, Holdout, Split
 
 QBM_SETS = ("nomao", *NEWSGROUPS)
+BUNDLED_SET = "rwine"
 CLASSIFIERS = {"SVM": LinearSVM(), "AdaBoost": FisherAdaBoost()}
 FIGURES = {
     ("nomao", "SVM"): 3,
@@ -70,6 +72,14 @@ class Experiment(NamedTuple):
         return results.assign(test_ratio=results.attrs["test_ratio"][self.name])
 
 
+def experiments_for(study: Study) -> list[Experiment]:
+    """The paper's sets in a full study, and otherwise those asked for or a bundled one."""
+    names = study.sets(QBM_SETS if study.full else study.datasets or [BUNDLED_SET])
+    if not names:
+        raise NothingToRun("none of its data sets is asked for and available")
+    return [Experiment.on(name) for name in names]
+
+
 def rivals(**parts: Any) -> list[Method]:
     """QBM, its cross-validated form and the paper's two baselines, all with the same other `parts`."""
     qbm = Method.named("qbm").replace(**parts)
@@ -79,3 +89,8 @@ def rivals(**parts: Any) -> list[Method]:
         qbm.replace(name="uncertainty", query=margin),
         qbm.replace(name="random", start=at_random, query=at_random),
     ]
+
+
+def accuracies(runs: pd.DataFrame) -> pd.DataFrame:
+    """One experiment's accuracy in points, with a row for each method and run, and a column a round."""
+    return 100 * runs.pivot(index=["method", "run"], columns="cycle", values="accuracy")
