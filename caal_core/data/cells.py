@@ -44,6 +44,8 @@ class TextColumn:
     @cached_property
     def bare(self) -> tuple[pa.ChunkedArray, str]:
         """The cells as they would be if they were numbers, and the unit that was taken off them all."""
+        if self._cast is not None:
+            return self.cells, ""
         cells = without(self.cells, NUMBER_GAPS)
         first = cells.drop_null()[:1].to_pylist()
         if not first or not re.fullmatch(NUMBER_LIKE, first[0]):
@@ -60,11 +62,11 @@ class TextColumn:
     @cached_property
     def plain(self) -> pa.ChunkedArray | None:
         """The cells' values, if they are numbers as a program writes them."""
-        try:
-            self.bare[0][:HEAD].cast(pa.float64())
-            return self.bare[0].cast(pa.float64())
-        except pa.ArrowInvalid:
-            return None
+        return self._cast if self.bare[0] is self.cells else _cast(self.bare[0])
+
+    @cached_property
+    def _cast(self) -> pa.ChunkedArray | None:
+        return _cast(self.cells)
 
     @cached_property
     def marks(self) -> str:
@@ -72,7 +74,7 @@ class TextColumn:
         cells = self.bare[0]
         if cells.null_count == len(cells) != self.cells.null_count:
             return ""
-        if self.plain is not None and not pc.any(pc.match_substring(cells, ".")).as_py():
+        if self.plain is not None and not _contains(cells, "."):
             return ".,"
         point = self.plain is not None or _all_match(cells, NUMBER["."])
         return "." * point + "," * _all_match(cells, NUMBER[","])
@@ -106,20 +108,18 @@ class TextColumn:
         if unit:
             warnings.warn(f"Column {self.name!r} is read as numbers, without its {unit!r}.", stacklevel=2)
         values = self.plain
-        if values is None or (mark == "," and pc.any(pc.match_substring(cells, ".")).as_py()):
+        if values is None or (mark == "," and _contains(cells, ".")):
             cells = _plain(cells, mark)
             values = cells.cast(pa.float64())
-        if wanted is float or cells.null_count == len(cells):
+        if wanted is float or cells.null_count == len(cells) or _contains(cells, "."):
             return values.to_numpy()
-        digits = pc.ascii_ltrim(cells[:HEAD], "+-")
-        if pc.all(pc.ascii_is_decimal(digits), min_count=0).as_py():
-            digits = pc.ascii_ltrim(cells, "+-")
+        digits = pc.ascii_ltrim(cells, "+-")
         if not pc.all(pc.ascii_is_decimal(digits)).as_py():
             return values.to_numpy()
-        is_code = pc.or_(
-            pc.and_(pc.starts_with(digits, "0"), pc.greater(pc.binary_length(digits), 1)),
-            pc.greater_equal(pc.abs(values), 2.0**63),
-        )
+        length = pc.binary_length(digits)
+        is_padded = pc.and_(pc.starts_with(digits, "0"), pc.greater(length, 1))
+        is_phone = pc.and_(pc.starts_with(cells, "+"), pc.greater(length, 8))
+        is_code = pc.or_(pc.or_(is_padded, is_phone), pc.greater_equal(pc.abs(values), 2.0**63))
         if (row := pc.index(is_code, True).as_py()) < 0:
             return nullable(pc.ascii_ltrim(cells, "+").cast(pa.int64()))
         self._warn_text(row, "which a number would not keep")
@@ -182,6 +182,18 @@ def nullable(values: pa.ChunkedArray) -> pd.Series:
     return pd.Series(pd.array(values.fill_null(pa.scalar(False).cast(values.type)).to_numpy())).mask(
         values.is_null().to_numpy()
     )
+
+
+def _cast(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    try:
+        cells[:HEAD].cast(pa.float64())
+        return cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+
+
+def _contains(cells: pa.ChunkedArray, text: str) -> bool:
+    return any(pc.any(pc.match_substring(part, text)).as_py() for part in (cells[:HEAD], cells))
 
 
 def _match(cells: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:

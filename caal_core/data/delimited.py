@@ -5,18 +5,26 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Iterator
+from functools import partial
 from io import BytesIO, TextIOWrapper
 from itertools import islice
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 from clevercsv import Detector
 
 from caal_core.data.cells import ANY_NUMBER
-from caal_core.data.grid import read_grid
+from caal_core.data.grid import BLANKS, Body, read_grid
 from caal_core.data.header import Row
-from caal_core.data.options import MAX_BYTES, Options
+from caal_core.data.options import MAX_BYTES, Options, check_size
 
-SAMPLE = 50_000  # characters that the separator is judged from
+SEPARATORS = [",", ";", "\t", "|"]
+BULK = 1_000_000  # bytes above which Arrow's parser is worth trying
+SAMPLE = 500_000  # characters that the separator is judged from
+QUOTED = re.compile(r'(?<![^\n,;\t| ])"(?:[^"]++|"")*+(?:"(?![^\n,;\t| ])|\Z)')  # a cell, perhaps cut off
 
 
 class QuoteError(ValueError):
@@ -27,43 +35,72 @@ def read_delimited(data: bytes, encoding: str, options: Options) -> pd.DataFrame
     def text() -> TextIOWrapper:
         return TextIOWrapper(BytesIO(data), encoding)
 
-    head = list(islice(text(), 100))
-    declared = re.fullmatch(r'"?sep=(.)"?\s*', head[0]) if head else None  # a line meant for Excel
+    head = text().read(SAMPLE)
+    declared = re.match(r'"?sep=(.)"?\n', head)  # a line meant for Excel
     sep = options.sep if options.sep is not None else declared[1] if declared else _separator(head)
     quote = '"' if options.quote is None else options.quote
+    rows = islice(_rows(text(), sep, quote), bool(declared), None)
+    plain = len(data) > BULK and sep in SEPARATORS and not options.skiprows
     try:
-        return read_grid(islice(_rows(text(), sep, quote), bool(declared), None), options, sep)
+        return read_grid(rows, options, sep, partial(_in_bulk, data, encoding, sep, quote) if plain else None)
     except QuoteError:
         if sep not in ("\t", "") or options.quote is not None:
             raise
     return read_grid(_rows(text(), sep, ""), options, sep)  # such files often leave quotes unescaped
 
 
-def _separator(head: list[str]) -> str:
-    lines = [line.replace("\0", "") for line in head if line.strip()]
+def _separator(head: str) -> str:
+    """The library's choice if most lines bear it out, else spaces, or none for a single column."""
+    head = QUOTED.sub('"x"', head.replace("\0", ""))
+    lines = [line[:2000] for line in head.split("\n", 100)[:100] if line.strip()]
     if not lines:
         return ""
-    sample = "".join(line[: SAMPLE // 5].rstrip("\n") + "\n" for line in _within(lines, SAMPLE))
-    dialect = Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
-    found = dialect.delimiter if dialect else max(",;\t|", key=sample.count)
-    body = lines[len(lines) // 2 :]
-    if found and sum(found in line for line in lines) > len(lines) / 2:
+    sample = "\n".join(lines)
+    dialect = Detector().detect(sample, delimiters=SEPARATORS)
+    found = dialect.delimiter if dialect else max(SEPARATORS, key=sample.count)
+    parted = [bool(found) and found in line for line in lines]
+    if sum(parted) > len(lines) / 2 or all(parted[-3:]):
         return found
-    words = [re.findall(r'"[^"]*"|\S+', line) for line in body]
-    aligned = len({len(row) for row in words}) == 1 and len(words[0]) > 1
-    numbers = [any(re.fullmatch(ANY_NUMBER, word) for word in row) for row in words]
-    if aligned and all(numbers):
+    rows = [line.split() for line in lines[len(lines) // 2 :]]
+    numbers = [sum(re.fullmatch(ANY_NUMBER, word) is not None for word in row) for row in rows]
+    n_words = sum(map(len, rows))
+    is_even = len({len(row) for row in rows}) == 1 and len(lines[0].split()) > 1
+    is_grid = is_even and (all(numbers) or (len(rows) >= 10 and len(rows[0]) >= 3))
+    if n_words > len(rows) and (is_grid or sum(numbers) > 0.7 * n_words):
         return " "
-    return found if found and found in lines[0] else ""
+    return found if parted[0] else ""
 
 
-def _within(lines: list[str], size: int) -> Iterator[str]:
-    """The first lines, up to about `size` characters."""
-    for line in lines:
-        yield line
-        size -= min(len(line), SAMPLE // 5)
-        if size < 0:
-            return
+def _in_bulk(data: bytes, encoding: str, sep: str, quote: str, first: int, width: int) -> Body | None:
+    """The rows from line `first` on, several times faster than `_rows`, if they are even and unquoted."""
+    if quote and (not quote.isascii() or data.find(quote.encode(), BULK // 2) >= 0):
+        return None
+    check_size(data.count(sep.encode()) // width, width)
+    names = [str(i) for i in range(width)]
+    try:
+        table = pa.csv.read_csv(
+            pa.BufferReader(data),
+            pa.csv.ReadOptions(
+                column_names=names,
+                skip_rows=first,
+                encoding="utf8" if encoding == "ascii" else encoding,
+                block_size=1 << 24,
+            ),
+            pa.csv.ParseOptions(delimiter=sep, quote_char=False, ignore_empty_lines=False),
+            pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    columns, lines = table.columns, first + np.arange(len(table))
+    del table
+    empty = np.ones(len(lines), dtype=bool)
+    for i, cells in enumerate(columns):
+        if quote and pc.any(pc.match_substring(cells[: BULK // width], quote)).as_py():
+            return None
+        columns[i] = pc.utf8_trim(cells, BLANKS)
+        if empty.any():
+            empty &= pc.equal(columns[i], "").to_numpy()
+    return ([cells.filter(~empty) for cells in columns] if empty.any() else columns), lines[~empty]
 
 
 def _rows(text: TextIOWrapper, sep: str, quote: str) -> Iterator[Row]:

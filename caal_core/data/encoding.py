@@ -109,7 +109,7 @@ def _is_table(pool: Any) -> bool:
 def _as_numbers(rows: Any, subject: str) -> Matrix | None:
     """The rows as a matrix of real numbers, or None if they hold anything else."""
     if isinstance(rows, np.ma.MaskedArray):
-        rows = rows.astype(float).filled(np.nan)
+        rows = np.ma.filled(rows.astype(float), np.nan)
     try:
         X = rows if type(rows) is np.ndarray or sparse.issparse(rows) else np.asarray(rows)
     except ValueError as error:

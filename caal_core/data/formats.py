@@ -136,7 +136,9 @@ def read_libsvm(text: str) -> pd.DataFrame:
         X, y = load_svmlight_file(BytesIO(text.encode()))
     except (ValueError, OverflowError) as error:
         raise ValueError(f"It is not valid LIBSVM, with one label to a row: {error}") from error
-    check_size(*X.shape, "Pass the sparse matrix from sklearn.datasets.load_svmlight_file as the pool")
+    check_size(
+        len(y), X.shape[1], "Pass the sparse matrix from sklearn.datasets.load_svmlight_file as the pool"
+    )
     table = pd.DataFrame(X.toarray(), columns=[f"x{i + 1}" for i in range(X.shape[1])], copy=False)
     table.insert(0, "label", _whole_if_possible(pd.Series(y)))
     return table

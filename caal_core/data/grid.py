@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from array import array
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,16 +19,26 @@ from caal_core.data.header import Row, find_start
 from caal_core.data.names import distinct, find_column
 from caal_core.data.options import Options, check_size
 
-HEAD = 200  # rows that the layout is judged from
+HEAD = 200  # about the most rows that the layout is judged from
+BLANKS = " \t\r\n\0\u00a0\u202f\u3000\ufeff"  # trimmed off every cell
 CHUNK = 1_000_000  # cells held as Python strings at a time
 
 
-def read_grid(rows: Iterator[Row], options: Options, sep: str) -> pd.DataFrame:
+Body = tuple[list[pa.ChunkedArray], Any]  # the columns' cells, and each row's line
+
+
+def read_grid(
+    rows: Iterator[Row], options: Options, sep: str, in_bulk: Callable[[int, int], Body | None] | None = None
+) -> pd.DataFrame:
+    """`in_bulk(first line, width)` is a faster way to the body, if it gives one."""
     if options.skiprows:
         skipped = range(options.skiprows) if isinstance(options.skiprows, int) else set(options.skiprows)
         rows = (row for row in rows if row[0] not in skipped)
     names, head = _read_head(rows, options, sep)
-    columns, lines = _read_body(chain(head, rows), len(names), _least_width(names, head), options.pad)
+    columns, lines = (in_bulk and in_bulk(head[0][0], len(names))) or _read_body(
+        chain(head, rows), len(names), _least_width(names, head), options.pad
+    )
+    check_size(len(lines), len(names))
     used = [i for i, cells in enumerate(columns) if names[i] or pc.any(pc.not_equal(cells, "")).as_py()]
     has_names = any(names)
     index = pd.Index(distinct(names[i] or f"Unnamed: {i}" for i in used) if has_names else range(len(used)))
@@ -56,12 +67,15 @@ def _read_head(rows: Iterator[Row], options: Options, sep: str) -> tuple[list[st
     """A name for each column, empty if it has none, and the first rows of data."""
     stripped = ((line, [cell.strip() for cell in cells]) for line, cells in rows)
     first_line = options.header if isinstance(options.header, int) else 0
-    head = list(islice((row for row in stripped if row[0] >= first_line and any(row[1])), HEAD))
+    filled = (row for row in stripped if row[0] >= first_line and any(row[1]))
+    head = list(islice(filled, HEAD // 10))
     if not head:
         raise ValueError(
             "There are no rows in it" + (f" from line {first_line + 1} on." if first_line else ".")
         )
-    check_size(1, max(len(cells) for _, cells in head))
+    widest = max(len(cells) for _, cells in head)
+    check_size(1, widest)
+    head += islice(filled, min(HEAD, 100_000 // widest))
     start, has_names = find_start(head) if options.header == "infer" else (0, options.header is not None)
     line, names = head[start]
     head = head[start + has_names :]
@@ -86,9 +100,7 @@ def _least_width(names: list[str], head: list[Row]) -> int:
     return min(len(names), max(max(i for i, cell in enumerate(row, 1) if cell) for row in rows))
 
 
-def _read_body(
-    rows: Iterable[Row], width: int, least: int, pad: bool
-) -> tuple[list[pa.ChunkedArray], Sequence[int]]:
+def _read_body(rows: Iterable[Row], width: int, least: int, pad: bool) -> Body:
     lines, chunks, flat = array("q"), [], []
     for line, cells in rows:
         if len(cells) != width or not cells[0].strip():
@@ -115,7 +127,7 @@ def _read_body(
 
 def _by_column(flat: list[str], width: int) -> list[pa.Array]:
     n = len(flat) // width
-    cells = pc.utf8_trim(pa.array(flat, pa.string()), " \t\r\n\0\u00a0\u202f\u3000\ufeff")
+    cells = pc.utf8_trim(pa.array(flat, pa.string()), BLANKS)
     cells = cells.take(np.arange(len(flat)).reshape(n, width).T.ravel())
     return [cells.slice(i * n, n) for i in range(width)]
 

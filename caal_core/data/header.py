@@ -49,6 +49,8 @@ def find_start(rows: list[Row]) -> tuple[int, bool]:
         line, cells = rows[start - 1]
         if len(cells) == len(rows[start][1]) - 1 > 1 and not any(map(_is_value, cells)):
             return start - 1, True
+        if len(cells) == 1 and len(rows[start][1]) > 2:
+            return start, False
         raise ValueError(
             f"Line {line + 1} has {len(cells)} cells but the next has {len(rows[start][1])}. Pass "
             f'skiprows={line + 1} if it is a title, or sep="" if the file has one column.'

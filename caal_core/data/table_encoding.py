@@ -21,7 +21,7 @@ MOST_FEATURES, LEAST_FEATURES, CELLS = 1_000, 64, 64_000_000
 class TableEncoder:
     """The part of `Encoder` that handles DataFrames and lists of texts. Gaps in numbers stay NaN."""
 
-    def __init__(self, pool: Any, label: Hashable | None, ignore: Iterable[Hashable]) -> None:
+    def __init__(self, pool: Any, label: Hashable | None, ignore: Any) -> None:
         given = _as_pandas(pool)
         self._is_series = isinstance(given, pd.Series)
         self._frame = frame = _as_frame(given).copy()

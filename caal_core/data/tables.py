@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import warnings
 from collections.abc import Collection, Hashable, Mapping
 from io import BytesIO, TextIOWrapper
 from pathlib import Path
@@ -110,6 +111,10 @@ def _parse(data: bytes, options: Options) -> pd.DataFrame:
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return formats.read_workbook(data, options)
     encoding = options.encoding or text_encoding(data)
+    if not options.encoding and not encoding.lower().startswith(("ascii", "utf", "windows-1252")):
+        warnings.warn(
+            f"The text seems to be in {encoding}. Pass encoding= if letters look wrong.", stacklevel=3
+        )
     text = TextIOWrapper(BytesIO(data), encoding)
     head = text.read(1 << 20)
     if options.sep is None:
