@@ -26,7 +26,7 @@ INDIGO, WINE, OLIVE, TEAL, PURPLE, GREY = "#332288", "#882255", "#999933", "#44A
 DASHED, DOTTED, DASH_DOT = (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2))
 METHOD_STYLES: dict[str, tuple[str, Any]] = {
     "caal": (VERMILION, "-"),
-    "caal-no-spo": (ORANGE, DASH_DOT),
+    "caal-no-spo": (PURPLE, DASH_DOT),
     "entropy": (BLUE, "-"),
     "entropy+spo": (SKY, DASHED),
     "random": (GREY, DOTTED),
@@ -37,7 +37,7 @@ METHOD_STYLES: dict[str, tuple[str, Any]] = {
     "harmonic": (PINK, DASH_DOT),
     "tsvm": (TEAL, "-"),
     "qbm": (WINE, "-"),
-    "qbm-cv": (PURPLE, DASH_DOT),
+    "qbm-cv": (ORANGE, DASH_DOT),
     "auto": ("#000000", "-"),
 }
 _SPARE_COLOURS = [PURPLE, TEAL, INDIGO, ORANGE, SKY, WINE, OLIVE, PINK, BLUE, GREEN, VERMILION, GREY]

@@ -16,6 +16,7 @@ import pandas as pd
 import papermill
 import zmq
 from nbformat import NotebookNode
+from nbformat.v4 import new_code_cell
 from traitlets.config import Config
 
 from caal_core.data.datasets import PAPER_SETS
@@ -25,6 +26,8 @@ from caal_core.study.notebook import NothingToRun, as_names, unavailable
 
 NOTEBOOKS, FIGURES = Path("notebooks"), Path("figures")
 LAST = "claims"  # it reads what the others have saved
+# Workers that outlived their notebook would be interrupted with its kernel, noisily, and their time lost.
+STOP_WORKERS = "from joblib.externals.loky import get_reusable_executor\n\nget_reusable_executor().shutdown()"
 
 
 def figures(profile: str, datasets: str = "", scheduler: str = "", notebooks: str = "") -> None:
@@ -111,10 +114,12 @@ def _run(name: str, parameters: Mapping[str, Any], output: Path) -> None:
     """Run one notebook into a folder, and note there how long it took."""
     copy = output / "executed" / f"{name}.ipynb"
     copy.parent.mkdir(parents=True, exist_ok=True)
+    notebook = _read(name)
+    notebook.cells.append(new_code_cell(STOP_WORKERS))
     print(f"{name:<28}", end="", flush=True)
     started, used = time.perf_counter(), _children_cpu()
     try:
-        execute(_read(name), {**parameters, "output": str(output)}, copy)
+        execute(notebook, {**parameters, "output": str(output)}, copy)
     except papermill.PapermillExecutionError as error:
         if error.ename != NothingToRun.__name__:
             raise ValueError(
