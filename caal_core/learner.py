@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import gen_batches
 
@@ -76,10 +77,17 @@ class ActiveLearner:
         self._pool: Rows | None = None
         self._cycle: Cycle | None = None
         self._revision = -1
-        self._last_predicted: tuple[Array, Rows] | None = None
+        self._last_predicted: tuple[Any, Rows] | None = None
 
     def __repr__(self) -> str:
-        return f"ActiveLearner({self.method.name!r}, {len(self.ledger.rows):,} of {self._n_rows:,} rows labelled)"
+        return f"ActiveLearner({self.method.name!r}, {len(self.ledger.rows)} of {self._n_rows} rows labelled)"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy leaves the caches behind."""
+        return vars(self) | dict.fromkeys(["_transform", "_pool", "_cycle", "_last_predicted"])
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _transform=state["method"].prepare(state["encoder"].X))
 
     def query(self, n: int = 1) -> Array:
         """The positions of the `n` rows to label next, or of all that are left. Nothing is reserved."""
@@ -176,7 +184,7 @@ class ActiveLearner:
         try:
             if (working_set is not None and working_set.renew(ledger, batch)) or self._pool is None:
                 self._pool = self._pool_rows(slice(None) if working_set is None else working_set.members)
-                self._cycle = None
+                self._cycle = self._last_predicted = None
             if self._cycle is None or self._revision != ledger.revision:
                 self._check_classes(ledger.classes)
                 self._cycle = Cycle(self.method, self._pool, _sorted_classes(ledger.classes), self.seed)
@@ -201,14 +209,13 @@ class ActiveLearner:
         return results[0] if len(results) == 1 else np.concatenate(results)
 
     def _blocks(self, rows: Any) -> Iterable[Rows]:
-        """Prepared rows. The last array predicted is kept, so that a model can update its scores."""
+        """Prepared rows. The last ones are kept, so that a model can update their scores."""
         if rows is None:
             return (self._pool_rows(block) for block in gen_batches(self._n_rows, BLOCK))
-        last = self._last_predicted
-        if last is not None and type(rows) is np.ndarray and np.array_equal(rows, last[0]):
-            return [last[1]]
+        if self._last_predicted is not None and _same(rows, self._last_predicted[0]):
+            return [self._last_predicted[1]]
         X, table = self.encoder.transform(rows), self.encoder.table(rows)
-        if type(rows) is np.ndarray and len(rows) <= BLOCK:
+        if X.shape[0] <= BLOCK and hasattr(rows, "copy"):
             self._last_predicted = (rows.copy(), Rows(self._transform(X), table))
             return [self._last_predicted[1]]
         return self._prepared(X, table, gen_batches(X.shape[0], BLOCK))
@@ -228,6 +235,16 @@ def _predict(cycle: Cycle, rows: Rows) -> Array:
 
 def _predict_proba(cycle: Cycle, rows: Rows) -> Array:
     return cycle.fitted().probabilities(rows) if len(cycle.labels.classes) > 1 else np.ones((len(rows), 1))
+
+
+def _same(rows: Any, before: Any) -> bool:
+    if type(rows) is not type(before):
+        return False
+    if type(rows) is np.ndarray:
+        return rows.dtype.kind in "biuf" and rows.shape == before.shape and bool((rows == before).all())
+    if sparse.issparse(rows):
+        return rows.shape == before.shape and not (rows != before).nnz
+    return isinstance(rows, pd.DataFrame | pd.Series) and rows.equals(before)
 
 
 def _sorted_classes(labels: set[Any]) -> Array:

@@ -29,6 +29,7 @@ class Method:
     balance: Any = None
     model: Any = FAIR_SVM
     query: Any = margin
+    working_set: int | None = None  # the most rows to work on at a time; by default what the parts can bear
 
     def __post_init__(self) -> None:
         if not hasattr(self.model, "bind"):
@@ -57,8 +58,8 @@ class Method:
 
     @property
     def max_rows(self) -> int:
-        """The largest pool that every part can bear."""
-        return self._least("max_rows")
+        """The largest pool that is worked on whole."""
+        return self.working_set or self._least("max_rows")
 
     @property
     def max_classes(self) -> int:

@@ -1,7 +1,7 @@
 """CAAL and its baselines as a plain loop on scikit-learn, sharing no code with the package.
 
-The tests compare results with it and the speed notebook compares times. It is competent, not tuned: the graph
-is built once, a new label costs one search, SPO is vectorised, and pool and test rows are scored once a cycle.
+The tests compare results with it and the speed notebook compares times. It is competent: the graph is
+built once, a new label costs one search, SPO is vectorised, and pool and test rows are scored once a cycle.
 """
 
 import numpy as np

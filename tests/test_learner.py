@@ -1,3 +1,4 @@
+import copy
 import subprocess
 import sys
 
@@ -5,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import reference
-from scipy import stats
+from scipy import sparse, stats
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
@@ -112,11 +113,22 @@ def test_fitting_waits_until_needed_and_happens_once():
     assert fits == [21]
 
 
-def test_rows_changed_in_place_are_predicted_afresh():
-    active, rows = taught(40, "margin"), X.copy()
+@pytest.mark.parametrize("kind", [np.array, pd.DataFrame, sparse.csr_matrix])
+def test_rows_changed_in_place_are_predicted_afresh(kind):
+    active, rows = taught(40, "margin"), kind(X)
     before = active.predict(rows)
-    rows[:] = rows[::-1].copy()
+    assert np.array_equal(active.predict(rows), before)
+    rows[:] = X[::-1]
     assert np.array_equal(active.predict(rows), before[::-1])
+
+
+def test_a_copy_goes_its_own_way():
+    active = taught()
+    asked = active.query(3)
+    twin = copy.deepcopy(active)
+    assert np.array_equal(twin.query(3), asked)
+    twin.teach(asked, y[asked])
+    assert (len(active.labels), len(twin.labels)) == (20, 23)
 
 
 def test_ties_do_not_follow_the_order_of_the_file():
@@ -194,11 +206,10 @@ def test_a_text_pipeline_gets_the_texts():
 
 
 def test_a_large_pool_is_worked_through_to_its_last_row(monkeypatch):
-    monkeypatch.setattr(SVM, "max_rows", 100)
     monkeypatch.setattr(learner, "BLOCK", 64)
     pool = np.random.default_rng(0).normal(size=(700, 2))
     truth = pool[:, 0] > 0
-    active = ActiveLearner(pool, "margin")
+    active = ActiveLearner(pool, Method("margin", working_set=100))
     active.teach([3, 699], truth[[3, 699]])
     active.skip(range(100, 150))
     for batch in [1] * 60 + [250] + [40] * 9:

@@ -133,7 +133,7 @@ def _catch_up(
     sums: Array,
     seen: Array,
 ) -> Array:
-    """Bring each class's kernel `sums` from the `seen` shares to the present ones, and weigh them together."""
+    """Update each class's kernel `sums` from the `seen` shares to the present ones, and combine them."""
     moved, changes, counts = np.empty((2, len(seen)), np.intp), np.empty((2, len(seen))), np.zeros(2, np.intp)
     for row in range(len(seen)):
         now, before = shares[row], seen[row]

@@ -16,7 +16,10 @@ FOLDS = 5
 
 @dataclass(frozen=True)
 class Platt:
-    """Fits a sigmoid to decision values from five random, unstratified folds. With few labels it can point the wrong way."""
+    """Fits a sigmoid to the decision values of five random, unstratified folds.
+
+    With few labels it often points the wrong way.
+    """
 
     svm: SVM = PAPER_SVM
     max_rows: ClassVar[int] = SVM.max_rows

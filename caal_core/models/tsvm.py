@@ -17,7 +17,7 @@ TIE = 1e-5  # decision values closer than this are equal but for rounding
 
 @dataclass(frozen=True)
 class TransductiveSVM:
-    """Guesses a label for every unlabelled row, and trusts the guesses more at each stage. γ is 1/features."""
+    """Guesses a label for every unlabelled row, trusting the guesses more at each stage. γ is 1/features."""
 
     C: float = 1.0
     max_rows: ClassVar[int] = 12_000
@@ -31,7 +31,7 @@ class TransductiveSVM:
 
 
 class BoundTransductiveSVM(Model):
-    """The guesses start afresh at each fit. Only the solver starts warm, from the same stage of the last fit."""
+    """The guesses start afresh at each fit. Only the solver starts warm, from its last like stage."""
 
     def __init__(self, pool: Rows, C: float) -> None:
         space = Space.around(pool.X, 1 / pool.X.shape[1], C)
@@ -66,7 +66,7 @@ class BoundTransductiveSVM(Model):
 
 
 def _switch(positive: Array, guessed: Array, values: Array) -> bool:
-    """Exchange the lowest guessed positives with the highest guessed negatives, while they are out of order."""
+    """Swap the lowest guessed positives with the highest guessed negatives, while they are out of order."""
     side = positive[guessed]
     low = (side & (values < values[~side].max(initial=-np.inf))).nonzero()[0]
     high = (~side & (values > values[side].min(initial=np.inf))).nonzero()[0]

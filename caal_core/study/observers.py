@@ -1,0 +1,20 @@
+"""What to record at each cycle of a sweep, beyond its scores. Hidden labels are only counted against."""
+
+from __future__ import annotations
+
+from caal_core.learner import ActiveLearner
+from caal_core.parts import Array
+
+
+def augmented_rows(learner: ActiveLearner, y_pool: Array) -> dict[str, float]:
+    """How many rows were added to each of two classes, and how many of those truly belong to it."""
+    train = learner.training_set
+    if len(train.pool) != len(y_pool):
+        raise ValueError("Augmented rows can be counted only on a pool that is worked on whole.")
+    added = slice(len(learner.ledger.rows), train.n_real)
+    guesses = train.y[added]
+    right = y_pool[train.positions[added]] == train.classes[guesses]
+    counts = {}
+    for code, side in enumerate(("negative", "positive")):
+        counts |= {f"added_{side}": (guesses == code).sum(), f"right_{side}": right[guesses == code].sum()}
+    return counts
