@@ -48,7 +48,7 @@ class ActiveLearner:
     def __init__(
         self,
         pool: Any,
-        method: str | Method = "caal",
+        method: str | Method = "auto",
         classifier: Any = None,
         random_state: int | None = 0,
         *,
