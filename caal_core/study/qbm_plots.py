@@ -19,7 +19,7 @@ from .statistics import estimate
 
 WORDS = {
     "lead": "Lead over random (points)",
-    "fallback": "Share of the batch drawn at random",
+    "fallback": "Share drawn at random",
     "k": "Neighbours, k",
 }
 
@@ -70,7 +70,7 @@ def k_figure(runs: pd.DataFrame, note: str) -> tuple[Figure, pd.DataFrame]:
     figure, axes = plots.grid(len(panels), columns)
     for place, (ax, ((metric, dataset, classifier), curves)) in enumerate(zip(axes, panels, strict=True)):
         plots.draw_curves(ax, curves, "k", {name: {"marker": "."} for name in ("qbm", "qbm-cv")})
-        ax.set(xscale="log", ylabel=WORDS[metric].replace("of the batch ", "") * (place % columns == 0))
+        ax.set(xscale="log", ylabel=WORDS[metric] * (place % columns == 0))
         ax.set_xticks(ks := curves["k"].unique(), [f"{k:g}" for k in ks])
         ax.minorticks_off()
         if metric == "lead":

@@ -19,7 +19,7 @@ from .notebook import NothingToRun, Study
 from .protocols import AtRandom, FixedSplit, Holdout, Split
 
 QBM_SETS = ("nomao", *NEWSGROUPS)
-BUNDLED_SET = "rwine"
+BUNDLED_SET = "digits"
 CLASSIFIERS = {"SVM": LinearSVM(), "AdaBoost": FisherAdaBoost()}
 FIGURES = {
     ("nomao", "SVM"): 3,
