@@ -145,7 +145,10 @@ def _ablation(runs: pd.DataFrame) -> Iterator[Claim]:
     yield from _on_pima("Augmentation lifts the start on Pima (Fig. 4)", runs, "early", "caal", "entropy+spo")
     if "pima" in set(runs["dataset"]):
         gap = estimate(_lead(runs, "from_70", "caal", "entropy+spo")["pima"], FIVE_FOLD)
-        rule = f"caal less entropy+spo, from cycle 70. Holds if the interval is within {CLOSE}; in part if the mean is."
+        rule = (
+            "caal less entropy+spo, from cycle 70. "
+            f"Holds if the interval is within {CLOSE}; in part if the mean is."
+        )
         widest = np.maximum(-gap.low, gap.high)
         yield _claim(
             "With and without it, the curves then meet (Fig. 4)",
@@ -198,7 +201,10 @@ def _sensitivity(runs: pd.DataFrame) -> Iterator[Claim]:
     for name, others_fixed in (("K", runs["Jr"] == 5), ("Jr", runs["K"] == 3)):
         means = runs[others_fixed].pivot_table("first_100", "dataset", name)
         spread = estimate(means[means.mean().idxmax()] - means[means.mean().idxmin()])
-        rule = f"{WORDS['first_100']}, the best {name} less the worst. Holds if the interval is under {CLOSE}; in part if the mean is."
+        rule = (
+            f"{WORDS['first_100']}, the best {name} less the worst. "
+            f"Holds if the interval is under {CLOSE}; in part if the mean is."
+        )
         yield _claim(
             f"CAAL is insensitive to {name}",
             '"insensitive"',
@@ -214,7 +220,10 @@ def _fading(curves: pd.DataFrame) -> Iterator[Claim]:
         "mean", "dataset", "cycle", aggfunc="sum"
     )
     lost = 1 - added.iloc[:, -1] / added.max(axis=1)
-    rule = "Share of the peak number of augmented rows gone by the last cycle. Holds if over a tenth on every set; in part if on most."
+    rule = (
+        "Share of the peak number of augmented rows gone by the last cycle. "
+        "Holds if over a tenth on every set; in part if on most."
+    )
     yield _claim(
         "Augmentation fades as labels arrive",
         "by design",

@@ -26,7 +26,7 @@ def caal_with(name: str, **settings: Any) -> Method:
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:
-    """For each run, its mean G-mean in each of the PHASES, and its `jitter`: the mean step of the first 100."""
+    """Each run's mean G-mean in each of the PHASES, and its `jitter`: the mean step in cycles 1 to 100."""
     run = [results[column] for column in ("dataset", "method", "run")]
     columns = {
         phase: results["gmean"].where(results["cycle"].between(*ends)) for phase, ends in PHASES.items()
@@ -38,7 +38,7 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
 def cycles_needed(results: pd.DataFrame, best: pd.Series, metric: str = "gmean") -> pd.DataFrame:
     """The cycles to reach each level of Tables 2 and 3, by three rules of counting, a row for each entry.
 
-    `cycles` completes five in a row at or above the level; it is missing if the run's `max_cycle` comes first.
+    `cycles` completes five in a row at or above the level; it is missing if `max_cycle` comes first.
     """
     curves = mean_curves(results, metric)
     rules: dict[str, Any] = {"cycles": "five", "first": "first", "lasting": "lasting"}
