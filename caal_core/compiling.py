@@ -25,4 +25,4 @@ def compiled(function: Callable[..., Any]) -> Any:
                 Path(callee.__code__.co_filename).read_bytes() + callee.__qualname__.encode(), stamp
             )
     function.__qualname__ += f"_{stamp:x}"
-    return njit(cache=True, fastmath=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    return njit(cache=True, fastmath=True, error_model="numpy")(function)

@@ -33,4 +33,4 @@ class WorkingSet:
 
     def _holds(self, labelled: Array, available: Array, batch: int) -> bool:
         found = self.members.take(self.members.searchsorted(labelled), mode="clip")
-        return np.array_equal(found, labelled) and np.count_nonzero(available[self.members]) >= batch
+        return np.array_equal(found, labelled) and int(available[self.members].sum()) >= batch

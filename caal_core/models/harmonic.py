@@ -64,7 +64,7 @@ class HarmonicField(Model):
         new = (~old & ~np.isnan(known)).nonzero()[0]
         self._known = known
         if old.any() and len(new) <= 50 and np.array_equal(known[old], before[old]):
-            for node in new:
+            for node in new.tolist():
                 self._fix(node, known[node])
         else:
             self._solve()

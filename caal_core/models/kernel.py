@@ -18,9 +18,7 @@ from caal_core.parts import Array
 TILE = 64
 
 # 2^r on [-1/2, 1/2] to a relative 1e-7, the highest power first.
-POWER_SERIES = tuple(
-    np.float32([1.546144e-4, 1.340043e-3, 9.618057e-3, 5.550327e-2, 0.2402265, 0.6931472, 1])
-)
+_SERIES = (1.546144e-4, 1.340043e-3, 9.618057e-3, 5.550327e-2, 0.2402265, 0.6931472, 1.0)
 
 
 def as_points(X: Array, dtype: Any = np.float32) -> Array:
@@ -149,7 +147,7 @@ def _halved(x: Any) -> Any:
         x = min(x, np.float32(60))
         whole = np.rint(x)
         fraction = np.float32(0)
-        for coefficient in POWER_SERIES:
-            fraction = fraction * (whole - x) + coefficient
+        for coefficient in _SERIES:
+            fraction = fraction * (whole - x) + np.float32(coefficient)
         return fraction * np.int32((127 - np.int32(whole)) << 23).view(np.float32)
     return np.exp2(-x)

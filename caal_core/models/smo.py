@@ -10,6 +10,8 @@ residual than one whose β can fall; the optimality gap is the largest such diff
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from caal_core.compiling import compiled
@@ -88,7 +90,7 @@ def _snapped(beta: float, bound: float) -> float:
 @compiled
 def _best(values: Array, allowed: Array, sign: float) -> int:
     """The allowed row with the highest sign·value. A maximum of integer keys vectorises; argmax does not."""
-    top = LOWEST
+    top: Any = LOWEST
     for k in range(len(values)):
         bits = np.float64(sign * values[k]).view(np.int64)
         key = (bits ^ ((bits >> 63) & (2**63 - 1))) & ~INDEX | k
@@ -99,7 +101,8 @@ def _best(values: Array, allowed: Array, sign: float) -> int:
 @compiled
 def _partner(residual: Array, can_fall: Array, highest: float, row: Array, tol: float) -> int:
     """The row to lower that promises the largest second-order gain, or −1 if the gap is within `tol`."""
-    top, violations = 0, 0
+    top: Any = 0
+    violations: Any = 0
     for k in range(len(residual)):
         drop = np.float32(highest - residual[k]) * np.float32(can_fall[k])
         gain = np.float32(drop * abs(drop) / max(np.float32(1) - np.float32(row[k]), np.float32(1e-12)))

@@ -116,11 +116,9 @@ class BoundSVM(Model):
             positive, C = train.y == target, float(svm.C)
             costs = (C, C)
             if svm.class_weight == "balanced":
-                share = (
-                    np.count_nonzero(positive) / len(train)
-                    if weights is None
-                    else np.average(positive, 0, weights)
-                )
+                share = int(np.count_nonzero(positive)) / len(train)
+                if weights is not None:
+                    share = weights[positive].sum() / weights.sum()
                 costs = (C / 2 / (1 - share), C / 2 / share)
             machine.fit(
                 train.positions, positive, costs, 1.0 if weights is None else weights, train.synthetic

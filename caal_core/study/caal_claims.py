@@ -50,7 +50,7 @@ def caal_claims(folder: Path) -> list[Claim]:
 def _data(table: pd.DataFrame) -> Iterator[Claim]:
     counts = ["positives", "negatives", "features"]
     same = table[counts].to_numpy() == table[[f"{name}_published" for name in counts]].to_numpy()
-    share = Estimate(*[same.mean()] * 3, np.nan)
+    share = Estimate(same.mean(), same.mean(), same.mean(), np.nan)
     rule = (
         "Share of Table 1's counts that are ours, exactly. Holds if all are; in part if the class sizes are."
     )
@@ -254,8 +254,8 @@ def _fewer(claim: str, needed: pd.DataFrame, better: str, worse: str) -> Claim:
     ours, printed = log_ratios("cycles"), "published" in needed and worse in published.METHODS
     theirs = f"{_geometric(log_ratios('published')).mean:.1f} times" if printed else "in words"
     rule = (
-        f"Cycles of {worse} over those of {better}, a geometric mean (never counts as the last cycle). Holds if "
-        f"above 1 on every set (it is on {(ours > 1e-9).sum()} of {len(ours)}); in part if the interval is."
+        f"Cycles of {worse} over those of {better}, a geometric mean (never counts as the last cycle). "
+        f"Holds if above 1 on every set (it is on {(ours > 1e-9).sum()} of {len(ours)}); in part if the interval is."
     )
     return _claim(claim, theirs, _geometric(ours), rule, (ours > 1e-9).all(), _geometric(ours).low > 1)
 

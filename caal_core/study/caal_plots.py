@@ -39,7 +39,8 @@ def heat_map(values: pd.DataFrame, label: str) -> Figure:
 
 def augmentation_curves(results: pd.DataFrame) -> tuple[Figure, pd.DataFrame]:
     """Draw the counts that `observers.augmented_rows` recorded."""
-    styles, labels = {}, {"rows": "Rows"}
+    styles: dict[str, dict[str, Any]] = {}
+    labels = {"rows": "Rows"}
     for side, colour in (("positive", plots.VERMILION), ("negative", plots.BLUE)):
         styles[f"added_{side}"] = {"color": colour, "linestyle": "-"}
         styles[f"right_{side}"] = {"color": colour, "linestyle": plots.DOTTED}

@@ -14,7 +14,7 @@ def augmented_rows(learner: ActiveLearner, y_pool: Array) -> dict[str, float]:
     added = slice(len(learner.ledger.rows), train.n_real)
     guesses = train.y[added]
     right = y_pool[train.positions[added]] == train.classes[guesses]
-    counts = {}
+    counts: dict[str, float] = {}
     for code, side in enumerate(("negative", "positive")):
         counts |= {f"added_{side}": (guesses == code).sum(), f"right_{side}": right[guesses == code].sum()}
     return counts

@@ -74,7 +74,7 @@ def race_tsvm(transduce: Callable[..., SVC], name: str, cycles: int, samples: in
 
 
 def large_pool(method: str, pool: str | int, queries: int) -> dict[str, Any]:
-    """The waits and the peak memory of a fresh process, on a data set or so many made-up rows of 32 features."""
+    """The waits and peak memory of a fresh process, on a data set or so many rows of 32 features."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as process:
         return process.submit(_large_pool, method, pool, queries).result()
 

@@ -26,13 +26,15 @@ def rings(n: int, n_classes: int, seed: int, noise: float = 0.15) -> tuple[Array
 def draw_rows(ax: Axes, X: Array, y: Array | None = None, title: str = "", **look: Any) -> None:
     """Scatter rows in their classes' colours, or in grey without classes."""
     colours = "#CCCCCC" if y is None else CLASS_COLOURS[y]
-    ax.scatter(*X.T, **{"c": colours, "s": 9, "linewidths": 0} | look)
+    look = {"c": colours, "s": 9, "linewidths": 0} | look
+    ax.scatter(X[:, 0], X[:, 1], **look)
     ax.set(aspect="equal", xlabel="Feature 1", ylabel="Feature 2", xticks=[], yticks=[])
     ax.set_title(title or ax.get_title())
 
 
 def draw_labels(ax: Axes, X: Array, y: Array, **look: Any) -> None:
-    draw_rows(ax, X, y, **{"s": 34, "edgecolors": "black", "linewidths": 0.8, "zorder": 3} | look)
+    look = {"s": 34, "edgecolors": "black", "linewidths": 0.8, "zorder": 3} | look
+    draw_rows(ax, X, y, **look)
 
 
 def draw_regions(ax: Axes, predict: Callable[[Array], Array], X: Array) -> None:
