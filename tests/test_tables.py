@@ -92,12 +92,22 @@ def test_a_fault_deep_in_a_file_is_found_by_its_line(read, monkeypatch, fault, m
         read("Title\n\na,b\n" + "1,2\n\n" * 500 + fault)
 
 
-def test_windows_encodings_are_read_and_an_unusual_one_is_reported(read):
-    western = "degré;coût €\nélevé;1,5\nmodéré;2,5\n".encode("cp1252")
-    assert read(western).to_dict("list") == {"degré": ["élevé", "modéré"], "coût €": [1.5, 2.5]}
-    content = "город,x\nМосква,1\nКазань,2\n".encode("cp1251")
-    with pytest.warns(UserWarning, match="1251.*encoding="):
-        assert read(content)["город"].tolist() == ["Москва", "Казань"]
+@pytest.mark.parametrize("word", ["grün", "Coruña", "Søren", "ação", "it’s “fine”"])
+def test_western_windows_text(read, word):
+    assert cells(read(f"name;x\n{word};1,5\n".encode("cp1252"))) == [[word, 1.5]]
+
+
+@pytest.mark.parametrize(("word", "encoding"), [("Москва", "cp1251"), ("Łódź", "cp1250")])
+def test_another_code_page_is_read_and_reported(read, word, encoding):
+    with pytest.warns(UserWarning, match=f"{encoding[2:]}.*encoding="):
+        assert cells(read(f"name;x\n{word};1,5\n".encode(encoding))) == [[word, 1.5]]
+
+
+@pytest.mark.parametrize("word", ["très bien à", "coût", "a £", "°C µm"])
+def test_text_that_fits_several_code_pages_is_not_misread_silently(read, word, recwarn):
+    content = f"name;x\n{word};1,5\n".encode("cp1252")
+    assert cells(read(content)) == [[word, 1.5]] or "encoding=" in str(recwarn.pop().message)
+    assert cells(read(content, encoding="cp1252")) == [[word, 1.5]]
 
 
 def test_compressed_text(read):

@@ -57,7 +57,7 @@ def _separator(head: str) -> str:
         return ""
     sample = "\n".join(lines)
     dialect = Detector().detect(sample, delimiters=SEPARATORS)
-    found = dialect.delimiter if dialect else max(SEPARATORS, key=sample.count)
+    found = (dialect.delimiter or "") if dialect else max(SEPARATORS, key=sample.count)
     parted = [bool(found) and found in line for line in lines]
     if sum(parted) > len(lines) / 2 or all(parted[-3:]):
         return found
