@@ -6,6 +6,7 @@ import dataclasses
 import sys
 from typing import Any
 
+from caal_core.checks import as_count
 from caal_core.data.scaling import unit_range
 from caal_core.models.classifier import Classifier
 from caal_core.models.svm import FAIR_SVM
@@ -34,6 +35,12 @@ class Method:
     def __post_init__(self) -> None:
         if not hasattr(self.model, "bind"):
             object.__setattr__(self, "model", Classifier(self.model))
+        for place in ("prepare", "start", "augment", "balance", "query"):
+            part, optional = getattr(self, place), place in ("augment", "balance")
+            if not (callable(part) or hasattr(part, "bind") or (optional and part is None)):
+                raise TypeError(f"A method's {place} is a function or has bind(pool), unlike {part!r}.")
+        if self.working_set is not None and as_count(self.working_set, "working_set") < 2:
+            raise ValueError("A working set needs two rows or more.")
 
     @staticmethod
     def named(method: str | Method) -> Method:

@@ -62,6 +62,8 @@ def test_bad_teaching_is_named_and_changes_nothing(rows, labels, cause):
         (lambda: ActiveLearner(X * np.inf), "infinite"),
         (lambda: ActiveLearner(X, "caal", LogisticRegression), "classifier"),
         (lambda: ActiveLearner(X, random_state=0.5), "random_state"),
+        (lambda: Method("mine", query="entropy"), "query is a function"),
+        (lambda: Method("mine", working_set=0), "working set"),
         (lambda: taught().query(-1), "negative"),
         (lambda: taught().query(1.5), "whole number"),
         (lambda: taught().predict(X[:, :2]), "3"),

@@ -255,7 +255,8 @@ def _fewer(claim: str, needed: pd.DataFrame, better: str, worse: str) -> Claim:
     theirs = f"{_geometric(log_ratios('published')).mean:.1f} times" if printed else "in words"
     rule = (
         f"Cycles of {worse} over those of {better}, a geometric mean (never counts as the last cycle). "
-        f"Holds if above 1 on every set (it is on {(ours > 1e-9).sum()} of {len(ours)}); in part if the interval is."
+        f"Holds if above 1 on every set (it is on {(ours > 1e-9).sum()} of {len(ours)}); "
+        "in part if the interval is."
     )
     return _claim(claim, theirs, _geometric(ours), rule, (ours > 1e-9).all(), _geometric(ours).low > 1)
 

@@ -32,9 +32,9 @@ def draw_rows(ax: Axes, X: Array, y: Array | None = None, title: str = "", **loo
     ax.set_title(title or ax.get_title())
 
 
-def draw_labels(ax: Axes, X: Array, y: Array, **look: Any) -> None:
+def draw_labels(ax: Axes, X: Array, y: Array, title: str = "", **look: Any) -> None:
     look = {"s": 34, "edgecolors": "black", "linewidths": 0.8, "zorder": 3} | look
-    draw_rows(ax, X, y, **look)
+    draw_rows(ax, X, y, title, **look)
 
 
 def draw_regions(ax: Axes, predict: Callable[[Array], Array], X: Array) -> None:
