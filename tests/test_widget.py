@@ -2,6 +2,8 @@
 
 import base64
 import json
+import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +14,7 @@ from PIL import Image
 from scipy import sparse
 
 from caal_core import ActiveLearner
-from caal_core.labelling import Labeller
+from caal_core.labelling import Labeller, turns
 
 X = np.random.default_rng(0).normal(size=(80, 3))
 
@@ -31,6 +33,23 @@ def test_an_answer_to_an_earlier_row_is_dropped():
     send(widget, "label", 0, turn)
     send(widget, "label", 1, turn)
     assert widget.learner.labels.to_dict() == {row: "a"}
+
+
+def test_an_answer_on_another_thread_waits_for_the_running_cell(monkeypatch):
+    hooks = {}
+    shell = SimpleNamespace(events=SimpleNamespace(register=hooks.__setitem__))
+    monkeypatch.setattr(turns, "get_ipython", lambda: shell)
+    turns.between_cells.cache_clear()
+    widget = Labeller(ActiveLearner(X, "margin"), ["a"])
+    hooks["post_run_cell"](None)
+    hooks["pre_run_cell"](None)
+    answering = threading.Thread(target=send, args=(widget, "label", 0), daemon=True)
+    answering.start()
+    answering.join(0.2)
+    assert widget.learner.ledger.labels == []
+    hooks["post_run_cell"](None)
+    answering.join()
+    assert widget.learner.ledger.labels == ["a"]
 
 
 def test_classes_keep_their_keys_and_types():

@@ -67,6 +67,7 @@ function render({ model, el }) {
   const part = (name) => root.querySelector(`.caal-${name}`);
   const focus = () => root.focus({ preventScroll: true });
   let question, timer, shownAt;
+  let typed = null; // the new class that was sent
 
   function setReady(ready) {
     root.ariaBusy = String(!ready);
@@ -88,7 +89,6 @@ function render({ model, el }) {
   }
 
   function showQuestion() {
-    const before = question;
     question = model.get("question");
     const { row, classes, audit_left, error } = question;
     const title = audit_left ? `Audit row ${row} (${audit_left} left)` : `Row ${row}`;
@@ -114,7 +114,7 @@ function render({ model, el }) {
       if (!on && document.activeElement === part(name)) focus(); // or the next key would go to Jupyter
       part(name).disabled = !on;
     }
-    if (before && !error && part("new").value === typed) part("new").value = "";
+    if (!error && part("new").value === typed) part("new").value = "";
     typed = null;
     root.dataset.turn = question.turn;
     shownAt = performance.now();
@@ -134,7 +134,6 @@ function render({ model, el }) {
     part("report").replaceChildren(...head, ...audit.map(line("td")));
   }
 
-  let typed = null;
   for (const action of ["skip", "undo", "audit"]) part(action).onclick = (event) => send(event, action);
   root.onclick = (event) => event.detail && event.target.closest("button") && focus();
   root.onkeydown = (event) => {

@@ -17,6 +17,7 @@ from caal_core.labelling.audit import audit_report, draw_audit, pending_audit
 from caal_core.labelling.classes import as_class, known_classes
 from caal_core.labelling.display import Projection, fields, rendering
 from caal_core.labelling.stopping import StoppingHint
+from caal_core.labelling.turns import between_cells
 from caal_core.learner import ActiveLearner
 from caal_core.ledger import Entry
 
@@ -54,6 +55,7 @@ class Labeller(anywidget.AnyWidget):
         self._class_keys: dict[Any, str] = {}  # a class keeps its place and its key
         self._shown: Entry | None = None  # the row's standing when it was shown
         self._turn = 0
+        self._between_cells = between_cells()
         self._errors: list[str] = []
         self._hint = StoppingHint(learner)
         self._projection = Projection(learner, self._hint.sample.positions)
@@ -72,13 +74,14 @@ class Labeller(anywidget.AnyWidget):
         self._ask(None, "")
 
     def _receive(self, _widget: Any, message: dict[str, Any], _buffers: Any) -> None:
-        if message["turn"] != self._turn:  # an answer to a row that is no longer on show
-            return
-        self._errors = []
-        row, done = self.row, ""
-        with self._reporting("Not stored"):
-            row, done = self._act(message["action"], message.get("value"))
-        self._ask(row, done)
+        with self._between_cells:
+            if message["turn"] != self._turn:  # an answer to a row that is no longer on show
+                return
+            self._errors = []
+            row, done = self.row, ""
+            with self._reporting("Not stored"):
+                row, done = self._act(message["action"], message.get("value"))
+            self._ask(row, done)
 
     def _act(self, action: str, value: Any) -> tuple[int | None, str]:
         """Carry out an action. Return the row to show, or None for the next, and what was done."""
@@ -104,7 +107,7 @@ class Labeller(anywidget.AnyWidget):
         if entry != self._shown and entry.label not in (None, label):
             raise ValueError(f"row {row} has since been labelled {entry.label!r}. Answer again to change it.")
         learner.teach([row], [label])
-        return None, f"Row {row}: {label}"
+        return None, f"Labelled row {row} “{label}”."
 
     def _ask(self, row: int | None, done: str) -> None:
         learner, ledger = self.learner, self.learner.ledger
