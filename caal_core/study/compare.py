@@ -69,7 +69,7 @@ def read_labelled(
 
 def suitable_methods(task: Task) -> list[str]:
     """The usual methods, less those that cannot handle the task's number of classes."""
-    return [name for name in CANDIDATES if name in METHODS and METHODS[name].max_classes >= task.y.nunique()]
+    return [name for name in CANDIDATES if METHODS[name].max_classes >= task.y.nunique()]
 
 
 def summary(scores: pd.Series, tests: pd.DataFrame) -> str:
