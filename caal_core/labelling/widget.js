@@ -2,7 +2,7 @@
 
 const REACTION_MS = 200; // input sooner after a row appears was meant for the row before
 const PATIENCE_MS = 2000;
-const COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c6bb1", "#b8ab00"];
+const COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c6bb1", "#b8ab00", "#7f4f24", "#e7298a"];
 const colour = (i) => COLOURS[i] ?? `hsl(${(i * 137.5) % 360} 55% 50%)`;
 
 const LAYOUT = `
