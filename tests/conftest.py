@@ -6,10 +6,14 @@ import socket
 import tempfile
 
 import pytest
+from hypothesis import settings
 
 os.environ["CAAL_OFFLINE"] = "1"  # in the environment, so that notebooks and workers inherit it
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
+
+settings.register_profile("seeded", derandomize=True, deadline=None)
+settings.load_profile("seeded")
 
 
 def pytest_configure(config):
