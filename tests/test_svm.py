@@ -80,7 +80,7 @@ def test_classifier_matches_libsvm(problem, weighted, class_weight):
 def test_warm_starts_stay_optimal_as_rows_enter_leave_and_change_label(problem):
     X, positive, rng = draw(**problem)
     pool, gamma = Rows(X), problem["gamma"]
-    warm = Machine(pool, Space.around(X, gamma, 4 * problem["C"]))
+    warm = Machine(pool, Space.around(X, gamma, 4 * problem["C"]), SVM().tol)
     for step in range(5):
         rows = np.append([0, 1], 2 + np.flatnonzero(rng.random(len(X) - 2) < 0.8))
         positive[2:] ^= rng.random(len(X) - 2) < 0.1
@@ -124,9 +124,16 @@ def test_many_classes_go_one_against_the_rest():
 
 def test_a_small_kernel_cache_changes_nothing(monkeypatch):
     X, positive, _ = draw(0, 150, 4, False, False)
-    roomy = SVM(C=10).fit(X, positive)
+
+    def probabilities():
+        learner = ActiveLearner(X, "margin")
+        for rows in np.arange(150).reshape(10, -1):
+            learner.teach(rows, positive[rows])
+            yield learner.predict_proba()
+
+    roomy = list(probabilities())
     monkeypatch.setattr(machine, "CACHE_ENTRIES", 1)
-    np.testing.assert_array_equal(SVM(C=10).fit(X, positive).dual_coef_, roomy.dual_coef_)
+    np.testing.assert_array_equal(list(probabilities()), roomy)
 
 
 def test_scores_do_not_drift_over_many_cycles():

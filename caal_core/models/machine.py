@@ -13,11 +13,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from caal_core.compiling import compiled
-from caal_core.models.kernel import TILE, add_kernel_sums, as_points, as_tiles, kernel_sums, take
+from caal_core.models.kernel import TILE, add_kernel_sums, as_points, as_tiles, kernel_row, kernel_sums, take
 from caal_core.models.smo import solve
 from caal_core.parts import Array, Rows
 
-CACHE_ENTRIES = 2**24  # kernel values kept during one fit
+CACHE_ENTRIES = 2**24  # kernel values in one cache
 
 
 @dataclass(eq=False)
@@ -61,7 +61,7 @@ class Machine:
         self.synthetic: tuple[Array, Array] | None = (
             None  # its support vectors as points, and their multipliers
         )
-        self._sums: WeakKeyDictionary[Rows, tuple[Array, Array, Array]] = WeakKeyDictionary()
+        self._sums: WeakKeyDictionary[Rows, tuple[Array, ...]] = WeakKeyDictionary()
 
     def fit(
         self,
@@ -109,8 +109,13 @@ class Machine:
 
     def _real_part(self, rows: Rows, intercept: float) -> Array:
         if (kept := self._sums.get(rows)) is None:
-            tiles = self.space.tiles_of(rows)
-            kept = self._sums[rows] = (tiles, np.zeros((2, len(tiles) * TILE)), np.zeros(len(self.pool)))
+            tiles, n = self.space.tiles_of(rows), len(self.pool)
+            length = len(tiles) * TILE
+            shape = (CACHE_ENTRIES // length + 1, length)
+            columns = rows.cached(
+                (self.space, "columns"), lambda: (np.empty(shape, tiles.dtype), np.zeros(n + 1, np.intp))
+            )
+            kept = self._sums[rows] = (np.zeros((2, length)), np.zeros(n), tiles, *columns)
         return _catch_up(self.points, self.shares, self.costs, intercept, *kept)
 
 
@@ -125,30 +130,39 @@ def _carried_over(last: Array, positions: Array, limits: Array) -> Array:
 
 @compiled
 def _catch_up(
-    points: Array,
-    shares: Array,
-    costs: tuple[float, float],
-    intercept: float,
-    tiles: Array,
-    sums: Array,
-    seen: Array,
-) -> Array:
+    points: Array, shares: Array, costs: tuple[float, float], intercept: float,
+    sums: Array, seen: Array, tiles: Array, columns: Array, slots: Array,
+) -> Array:  # fmt: skip
     """Update each class's kernel `sums` from the `seen` shares to the present ones, and combine them."""
     moved, changes, counts = np.empty((2, len(seen)), np.intp), np.empty((2, len(seen))), np.zeros(2, np.intp)
     for row in range(len(seen)):
         now, before = shares[row], seen[row]
-        if abs(now - before) > 1e-12:
-            seen[row] = now
-            for side, change in enumerate(
-                (min(now, 0.0) - min(before, 0.0), max(now, 0.0) - max(before, 0.0))
-            ):
-                moved[side, counts[side]], changes[side, counts[side]] = row, change
-                counts[side] += change != 0
+        if abs(now - before) <= 1e-12:
+            continue
+        seen[row] = now
+        if now * before > 0:  # a free multiplier, which will move again
+            out, column = sums[int(now > 0)], _column(points, row, tiles, columns, slots)
+            for i in range(len(out)):
+                out[i] += (now - before) * column[i]
+            continue
+        for side, change in enumerate((min(now, 0.0) - min(before, 0.0), max(now, 0.0) - max(before, 0.0))):
+            moved[side, counts[side]], changes[side, counts[side]] = row, change
+            counts[side] += change != 0
     for side in range(2):
-        add_kernel_sums(
-            tiles, take(points, moved[side, : counts[side]]), changes[side, : counts[side]], sums[side]
-        )
+        n = counts[side]
+        add_kernel_sums(tiles, take(points, moved[side, :n]), changes[side, :n], sums[side])
     values = np.empty(sums.shape[1])
     for i in range(len(values)):
         values[i] = costs[0] * sums[0, i] + costs[1] * sums[1, i] + intercept
     return values
+
+
+@compiled
+def _column(points: Array, row: int, tiles: Array, columns: Array, slots: Array) -> Array:
+    """A point's kernel values at the tiles. Slots count from 1, and the last entry counts those in use."""
+    if not slots[row]:
+        if slots[-1] == len(columns):
+            slots.fill(0)
+        slots[row] = slots[-1] = slots[-1] + 1
+        kernel_row(tiles, points[row], columns[slots[row] - 1])
+    return columns[slots[row] - 1]

@@ -15,6 +15,8 @@ from caal_core.models.kernel import kernel_sums
 from caal_core.models.machine import Machine, Space
 from caal_core.parts import Array, Model, Rows, TrainingSet
 
+TOL = 2.5e-4  # a quarter of LibSVM's, since a warm start tends to stop just inside it
+
 
 class SVM(ClassifierMixin, BaseEstimator):
     """Solves the same problem as `sklearn.svm.SVC` with the RBF kernel; many classes go one against the rest.
@@ -33,7 +35,7 @@ class SVM(ClassifierMixin, BaseEstimator):
     max_rows = 100_000
 
     def __init__(
-        self, C: float = 1.0, gamma: float | str = "auto", class_weight: Any = None, tol: float = 1e-3
+        self, C: float = 1.0, gamma: float | str = "auto", class_weight: Any = None, tol: float = TOL
     ) -> None:
         self.C = C
         self.gamma = gamma
@@ -101,7 +103,7 @@ class SVM(ClassifierMixin, BaseEstimator):
 class BoundSVM(Model):
     def __init__(self, svm: SVM, pool: Rows, gamma: float, heaviest: float) -> None:
         self._svm, self._pool = svm, pool
-        cost = _positive(svm.C, "C") * heaviest * 1e-3 / _positive(svm.tol, "tol")
+        cost = _positive(svm.C, "C") * heaviest * TOL / _positive(svm.tol, "tol")
         self.space = pool.cached(("space", gamma, cost), lambda: Space.around(pool.X, gamma, cost))
         self.machines: list[Machine] = []
 
