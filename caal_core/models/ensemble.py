@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, lapack
+from scipy.linalg import cho_factor, cho_solve, cholesky, lapack
 
 from caal_core.models.views import Points, Views
 from caal_core.parts import Array, Model, Rows, TrainingSet
 
 NOISES = (0.02, 0.2, 2.0)
+JITTER = 1e-3  # added to all noise, so that predicting in float32 stays accurate
 OFFSET = 0.3  # added to the kernel, to give each regression an intercept
 SHARPNESS = 4.0  # turns regression outputs into logits
 RELEVANCE_LABELS = 80  # at this many labels, feature weights are half learnt and half equal
@@ -48,7 +49,7 @@ class _BoundEnsemble(Model):
 
         labelled = [self._labelled(train, view) for view in self._recipe.views]
         self._centres = [points[kept] for points in labelled]
-        kernels = [centres.similarity(centres).astype(float) + OFFSET for centres in self._centres]
+        kernels = [centres.gram() + OFFSET for centres in self._centres]
         sizes = np.bincount(y[kept])
         noise = sizes[y[kept]] / sizes.mean()
         fits = np.array([[ridge(K, level * noise, targets[kept]) for level in NOISES] for K in kernels])
@@ -102,18 +103,25 @@ class _BoundEnsemble(Model):
         return self._points(self._pool, view)[train.positions]
 
     def _relevance(self, train: TrainingSet) -> Array:
-        """A stretch for each feature, by its variance between the classes over that within them."""
-        X, members = self._labelled(train, "plain").X, np.eye(len(train.classes))[train.y]
-        variances = self._pool.cached(
-            "variances", lambda: self._views.points(self._pool).X.var(axis=0) + 1e-12
-        )
-        counts = members.sum(axis=0)
-        means, trust = members.T @ X / counts[:, None], counts / (counts + 2)
-        between = trust @ (means - trust @ means / trust.sum()) ** 2
-        within = ((X - means[train.y]) ** 2).sum(axis=0) + 5 * variances  # as if 5 more rows were typical
-        ratios, learnt = between / within + 1e-12, len(X) / (len(X) + RELEVANCE_LABELS)
+        """A stretch for each feature, by how far the classes differ in it or in its square."""
+
+        def spreads() -> tuple[Array, Array]:
+            X = self._views.points(self._pool).X
+            return X.var(axis=0) + 1e-12, (X**2).var(axis=0) + 1e-12
+
+        X, variances = self._labelled(train, "plain").X, self._pool.cached("variances", spreads)
+        ratios = _separation(X, train.y, variances[0]) + _separation(X**2, train.y, variances[1]) / 2
+        learnt = len(X) / (len(X) + RELEVANCE_LABELS)
         weights = 1 - learnt + learnt * ratios / ratios.mean()
-        return np.sqrt(weights / np.average(weights, weights=variances)).astype(np.float32)
+        return np.sqrt(weights / np.average(weights, weights=variances[0])).astype(np.float32)
+
+
+def _separation(X: Array, y: Array, typical: Array) -> Array:
+    """Each column's variance between the classes over that within them, with 5 typical rows added."""
+    counts = np.bincount(y)
+    means, trust = np.eye(len(counts))[y].T @ X / counts[:, None], counts / (counts + 2)
+    between = trust @ (means - trust @ means / trust.sum()) ** 2
+    return between / (((X - means[y]) ** 2).sum(axis=0) + 5 * typical) + 1e-12
 
 
 def ridge(kernel: Array, noise: Array, targets: Array) -> tuple[Array, Array]:
@@ -125,18 +133,16 @@ def ridge(kernel: Array, noise: Array, targets: Array) -> tuple[Array, Array]:
 
 def inverse_root(kernel: Array, noise: Array | float) -> Array:
     """R with RᵀR = (kernel + diag(noise))⁻¹."""
-    noisy = kernel.astype(float)
-    noisy.flat[:: len(noisy) + 1] += noise + 1e-3  # the least that outweighs float32's rounding
-    factor, failed = lapack.dpotrf(noisy.T, lower=True, overwrite_a=True)
-    if failed:
-        raise np.linalg.LinAlgError("The labelled rows' kernel matrix is not positive definite.")
+    noisy = kernel.copy()
+    noisy.flat[:: len(noisy) + 1] += noise + JITTER
+    factor = cholesky(noisy.T, lower=True, overwrite_a=True, check_finite=False)
     return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
 
 
 def ridge_on_centres(points: Points, centres: Array, noise: Array, targets: Array) -> Array:
     """Ridge regression on all the points with kernels at some of them, in time linear in their number."""
     chosen = points[centres]
-    normal = chosen.similarity(chosen) + OFFSET + 1e-3 * np.eye(len(centres))
+    normal = chosen.gram() + OFFSET + JITTER * np.eye(len(centres))
     moments = np.zeros((len(centres), targets.shape[1]))
     for start in range(0, len(points), 2_000):
         block = slice(start, start + 2_000)

@@ -25,8 +25,8 @@ class Points:
         self.padded = padded
 
     @staticmethod
-    def at(X: Array) -> Points:
-        padded = np.ones((len(X), X.shape[1] + 2), np.float32)
+    def at(X: Array, dtype: Any = np.float32) -> Points:
+        padded = np.ones((len(X), X.shape[1] + 2), dtype)
         padded[:, :-2] = X
         padded[:, -2] = np.einsum("ij,ij->i", padded[:, :-2], padded[:, :-2])
         return Points(padded)
@@ -45,6 +45,11 @@ class Points:
         """The Cauchy kernel 1 / (1 + ‖x − z‖²), a mixture of Gaussian kernels of every length scale."""
         product = self.padded @ other._partner
         return np.reciprocal(product, out=product)
+
+    def gram(self) -> Array:
+        """The points' similarity to each other, in double precision so that it can be factorised."""
+        exact = Points.at(self.X, np.float64)
+        return exact.similarity(exact)
 
     @cached_property
     def _partner(self) -> Array:
@@ -81,7 +86,10 @@ class Views:
         return rows.cached((self, view), compute)
 
     def _features(self, X: Matrix) -> Array:
-        return X if self._topics is None else normalize(X @ self._topics)
+        if self._topics is None:
+            return X
+        terms, directions = self._topics
+        return normalize(X[:, terms] @ directions)
 
     @cached_property
     def _maps(self) -> dict[str, Array]:
@@ -102,11 +110,11 @@ class Views:
         return {view: (axes @ M * _unit_scale(X @ M)).astype(np.float32) for view, M in maps.items()}
 
 
-def _topics(X: Matrix) -> Array:
-    """A sparse pool's leading singular directions."""
-    return np.ascontiguousarray(
-        randomized_svd(X.astype(np.float32), TEXT_DIRECTIONS, n_iter=3, random_state=0)[2].T
-    )
+def _topics(X: Matrix) -> tuple[Array, Array]:
+    """The columns that a sparse pool uses, and its leading singular directions in them."""
+    terms = np.union1d(X.indices, [0])
+    directions = randomized_svd(X[:, terms].astype(np.float32), TEXT_DIRECTIONS, n_iter=3, random_state=0)[2]
+    return terms, np.ascontiguousarray(directions.T)
 
 
 def _unit_scale(X: Array) -> float:
