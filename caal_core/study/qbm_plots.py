@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -47,11 +48,15 @@ def paper_figure(runs: pd.DataFrame) -> tuple[Figure, str, pd.DataFrame]:
     number = FIGURES.get((dataset, classifier))
     title = f"QBM Figure {number}: " * bool(number) + f"{dataset}, {classifier}"
     metrics = ["accuracy", "lead", "fallback"]
+    idle = (runs.loc[runs["method"] == "qbm", "fallback"].dropna() == 1).all()
+    note = "With no training errors, qbm asks for the same rows as random." if idle else ""
     figure, numbers = plots.learning_curves(
-        with_lead(runs), metrics, x="n_labels", title=title, labels=WORDS, test_ratio=ratio
+        with_lead(runs), metrics, x="n_labels", title=title, note=note, labels=WORDS, test_ratio=ratio
     )
     for ax in figure.axes:
         ax.set(title="", xlim=figure.axes[0].get_xlim())
+        ax.locator_params("x", nbins=5)
+        ax.xaxis.set_major_formatter("{x:,.0f}")
     figure.axes[-1].set_ylim(-0.03, 1.03)
     name = f"qbm_fig{number}" if number else f"qbm_{dataset}_{classifier.lower()}"
     return figure, name, numbers.dropna(subset="mean")
@@ -73,6 +78,7 @@ def k_figure(runs: pd.DataFrame, note: str) -> tuple[Figure, pd.DataFrame]:
         ax.set(xscale="log", ylabel=WORDS[metric] * (place % columns == 0))
         ax.set_xticks(ks := curves["k"].unique(), [f"{k:g}" for k in ks])
         ax.minorticks_off()
+        ax.margins(x=0.04)
         if metric == "lead":
             ax.axhline(0, label="random", **plots.style("random"))
             ax.set_title(f"{dataset}, {classifier}")
@@ -119,7 +125,7 @@ def draw_query(ax: Axes, rows: pd.DataFrame, learner: ActiveLearner) -> None:
     draw_boundary(ax, learner, colors="black")
 
 
-def draw_boundary(ax: Axes, learner: ActiveLearner, **look: str) -> None:
+def draw_boundary(ax: Axes, learner: ActiveLearner, **look: Any) -> None:
     grid = np.meshgrid(np.linspace(*ax.get_xlim(), 60), np.linspace(*ax.get_ylim(), 60))
     positive = learner.predict_proba(np.column_stack([part.ravel() for part in grid]))[:, 1]
     ax.contour(*grid, positive.reshape(60, 60), [0.5], linewidths=1.2, **look)
