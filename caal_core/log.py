@@ -86,7 +86,7 @@ class LabelLog:
         # The default rollback journal, not WAL, so that a copy of the one file holds every label.
         uri = f"{self.path.as_uri()}?mode={'rwc' if create else 'rw'}"
         try:
-            with closing(sqlite3.connect(uri, PATIENCE, isolation_level=None, uri=True)) as db:
+            with closing(sqlite3.connect(uri, timeout=PATIENCE, isolation_level=None, uri=True)) as db:
                 db.execute("PRAGMA synchronous = EXTRA")
                 db.execute("PRAGMA fullfsync = ON")  # macOS does not flush otherwise
                 db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
