@@ -72,7 +72,7 @@ class TallFisher(Fisher):
         roots = np.sqrt(self.weights[rows] * (up - down))
         scaled: Array = np.empty((len(rows), self._X.shape[1]), self._precision)
         _scale_rows(self._X, rows, roots, scaled)
-        self._sums = down * self._sums + (self._members[:, rows] * roots).astype(self._precision) @ scaled
+        self._sums = down * self._sums + (self._members[:, rows] * roots).astype(self._precision) @ scaled  # type: ignore[operator, unused-ignore]
         self._moments = down * self._moments + scaled.T @ scaled
         super().reweigh(wrong, up, down)
 
