@@ -1,6 +1,7 @@
 """The benchmark's peers against the libraries they stand for, its tasks, and the label ratio."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
@@ -8,7 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 from caal_core.data.datasets import BUNDLED, load_dataset
 from caal_core.learner import ActiveLearner
 from caal_core.parts import Rows, TrainingSet
-from caal_core.study.benchmark import forest, peers, tasks
+from caal_core.study.benchmark import forest, peers, ratio, report, tasks
 
 
 def first_rows(X, y, method, n):
@@ -41,6 +42,7 @@ def test_a_tree_on_one_feature_is_scikit_learns(seed):
 
 @pytest.mark.parametrize("binary", [True, False])
 def test_the_forest_is_as_close_to_scikit_learns_as_another_seed_is(binary):
+    pytest.importorskip("sklearn", "1.9", reason="earlier forests balance by weights, not by their draws")
     X, y = load_dataset("rwine", binary)
     classes, codes = np.unique(y[:150], return_inverse=True)
     pool, ours = Rows(X), forest.Forest()
@@ -88,3 +90,52 @@ def test_rare_tasks_have_two_to_five_percent_positives():
         assert 0.02 <= y[pool].mean() <= 0.05
         assert len(pool) <= 2000
         assert not set(pool) & set(test)
+
+
+def curves(speeds, counts=range(1, 321)):
+    """Methods that climb the same curve at different speeds."""
+    return pd.DataFrame(
+        [
+            (task, name, run, n, n, 1 - 1 / (1 + n * speed / scale))
+            for task, scale in {"a": 10, "b": 50}.items()
+            for name, speed in speeds.items()
+            for run in range(3)
+            for n in counts
+        ],
+        columns=["dataset", "method", "run", "cycle", "n_labels", ratio.SCORE],
+    )
+
+
+def test_the_ratio_is_the_speed_up_until_it_is_capped():
+    table = ratio.label_ratios(curves({"auto": 1, "slow": 1 / 3, "fast": 2, "stuck": 1e-3}))
+    assert table.index.tolist() == ["fast", "slow", "stuck"]
+    np.testing.assert_allclose(table["ratio"], [0.5, 3, 8])
+    assert table.loc["slow"].tolist()[:3] == [60, 120, 240]
+
+
+@pytest.mark.parametrize("speed", [0.3, 0.45, 0.77])
+def test_a_grid_of_label_counts_is_read_in_the_peers_favour(speed):
+    speeds = {"auto": 1, "peer": speed}
+    exact, coarse = (
+        ratio.label_ratios(curves(speeds, n))["ratio"].item() for n in (range(1, 321), ratio.GRID)
+    )
+    assert 0.93 * exact < coarse <= exact
+
+
+def test_a_peer_keeps_its_best_score():
+    scores = np.array([0.5, 0.8, 0.6, 0.7, 0.9])
+    assert ratio.labels_needed(np.arange(1, 6), scores, np.array([0.4, 0.7, 0.85, 1])).tolist() == [
+        1,
+        2,
+        5,
+        5,
+    ]
+
+
+def test_a_task_is_reported_against_its_best_peer():
+    leads = report.task_leads(curves({"auto": 1, "random, a": 0.2, "random, b": 0.5, "margin": 2}))
+    assert leads.groupby("against")["peer"].unique().map(list).to_dict() == {
+        "best peer": ["margin"],
+        "random": ["random, b"],
+    }
+    assert ((leads["lead"] < 0) == (leads["against"] == "best peer")).all()

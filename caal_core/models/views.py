@@ -104,7 +104,7 @@ class Views:
         steps = (points.X[:, None] - points.X[nearest]).reshape(-1, X.shape[1])
         sizes, directions = np.linalg.eigh((steps.T @ steps).astype(float))
         maps = {
-            "broad": np.diag(X.var(axis=0) ** 0.25),
+            "broad": np.diag(X.var(axis=0).clip(1e-12) ** 0.25),  # a row outside the sample may still differ
             "local": directions / np.sqrt(sizes.clip(0) + 0.1 * sizes.mean() + 1e-6),
         }
         return {view: (axes @ M * _unit_scale(X @ M)).astype(np.float32) for view, M in maps.items()}

@@ -123,5 +123,6 @@ def _peer(name: str, model: str, start: Any, query: Any = None) -> Method:
 
 MARGIN_PEERS = [_peer("margin", model, max_herding, herding_then_margin) for model in MODELS]
 RANDOM_PEERS = [_peer("random", model, at_random) for model in MODELS]
-OPTIONAL_PEERS = [_peer("TypiClust", "forest", TypiClust()), _peer("ProbCover", "forest", prob_cover)]
+# Logistic regression does best of the three on rows chosen without a model.
+OPTIONAL_PEERS = [_peer("TypiClust", "logistic", TypiClust()), _peer("ProbCover", "logistic", prob_cover)]
 TF_IDF_PEER = MARGIN_PEERS[0].replace(name="margin, logistic on TF-IDF", prepare=standardise)
