@@ -8,6 +8,7 @@ from sklearn.preprocessing import minmax_scale
 from sklearn.svm import SVC
 
 from caal_core import SPO, SVM, ActiveLearner, Method
+from caal_core.models.harmonic import Harmonic
 from caal_core.queries.maxmin import MaxMin
 
 
@@ -56,6 +57,13 @@ def test_harmonic_queries_match_solving_again_for_every_row_and_label(seed):
         assert np.array_equal(learner.predict(new), weights @ f / weights.sum(axis=1) > f.mean())
         rows.append(learner.query()[0])
         learner.teach(rows[-1], y[rows[-1]])
+
+
+def test_harmonic_without_class_mass_predicts_at_a_half():
+    X, y = problem(0)
+    learner = ActiveLearner(X, Method.named("harmonic").replace(model=Harmonic(class_mass=False)))
+    learner.teach(range(8), y[:8])
+    np.testing.assert_allclose(learner.predict_proba()[:, 1], harmonic(X, range(8), y[:8])[0], atol=1e-9)
 
 
 def test_harmonic_explores_a_component_without_labels_and_survives_far_rows():

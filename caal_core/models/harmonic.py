@@ -24,12 +24,15 @@ RIDGE = 1e-6  # holds a component without labels at f = ½
 
 @dataclass(frozen=True)
 class Harmonic:
+    """With `class_mass`, f/Σf is compared with (1 − f)/Σ(1 − f) to predict; without it, f with ½."""
+
     n_neighbors: int = 10
+    class_mass: bool = True
     max_rows: ClassVar[int] = 3_000  # G is dense
     max_classes: ClassVar[int] = 2
 
     def bind(self, pool: Rows) -> HarmonicField:
-        return HarmonicField(pool, self.n_neighbors)
+        return HarmonicField(pool, self.n_neighbors, self.class_mass)
 
     def using(self, classifier: Any) -> NoReturn:
         raise ValueError("The harmonic function is the method itself, so it takes no classifier.")
@@ -38,7 +41,8 @@ class Harmonic:
 class HarmonicField(Model):
     """The nodes are the distinct rows, joined to their nearest with Gaussian weights."""
 
-    def __init__(self, pool: Rows, n_neighbors: int) -> None:
+    def __init__(self, pool: Rows, n_neighbors: int, class_mass: bool) -> None:
+        self._class_mass = class_mass
         nodes, node_of = np.unique(pool.X, axis=0, return_inverse=True)
         self._pool, self.node_of = pool, node_of.ravel()
         self._index = NearestNeighbors(n_neighbors=min(n_neighbors, len(nodes))).fit(nodes)
@@ -70,7 +74,6 @@ class HarmonicField(Model):
             self._solve()
 
     def scores(self, rows: Rows) -> Array:
-        """Log-odds after dividing each class by its total mass."""
         if rows is self._pool:
             h = self.h[self.node_of]
         else:
@@ -79,7 +82,8 @@ class HarmonicField(Model):
                 self._neighbours[rows] = nodes, softmax(-((distances / self._width) ** 2), axis=1)
             nodes, weights = self._neighbours[rows]
             h = (self.h[nodes] * weights).sum(axis=1)
-        return logit(np.clip((1 + h) / 2, 1e-12, 1 - 1e-12)) - logit((1 + self.h.mean()) / 2)
+        threshold = (1 + self.h.mean()) / 2 if self._class_mass else 0.5
+        return logit(np.clip((1 + h) / 2, 1e-12, 1 - 1e-12)) - logit(threshold)
 
     def expected_risks(self) -> Array:
         """For each row, the Σ min(f, 1 − f) expected once it is labelled. Infinite if a copy already is."""

@@ -163,7 +163,7 @@ def draw_curves(
 
 def save_figure(figure: Figure, stem: Path) -> None:
     """Write a PNG and a PDF, whose bytes depend on the figure alone."""
-    Path(f"{stem}.png").write_bytes(compact_png(render(figure, SAVED_DPI)))
+    render(figure, SAVED_DPI).convert("RGB").save(f"{stem}.png")
     with plt.rc_context(PAPER_STYLE):
         figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None}, bbox_inches=_extent(figure))
 
@@ -177,9 +177,9 @@ def render(figure: Figure, dpi: float) -> Image.Image:
 
 
 def compact_png(image: Image.Image) -> bytes:
-    """The image in 256 colours, which is a third of the size and looks the same."""
+    """The image in 256 colours, a third of the size, for storing in a notebook."""
     buffer = io.BytesIO()
-    image.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
+    image.convert("RGB").quantize(256, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE).save(
         buffer, "png"
     )
     return buffer.getvalue()

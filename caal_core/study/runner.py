@@ -107,6 +107,9 @@ def execute(
         progress_bar=False,
         cwd=cwd,
         config=config,
+        extra_arguments=[
+            "--log-level=CRITICAL"
+        ],  # or the interrupt that closes a kernel is shown as an error
     )
 
 
