@@ -46,4 +46,7 @@ def augmentation_curves(results: pd.DataFrame) -> tuple[Figure, pd.DataFrame]:
         styles[f"right_{side}"] = {"color": colour, "linestyle": plots.DOTTED}
         labels |= {f"added_{side}": f"added as {side}", f"right_{side}": f"of those, truly {side}"}
     counts = results.melt(["dataset", "run", "cycle", "n_labels"], list(styles), "method", "rows")
-    return plots.learning_curves(counts, "rows", labels=labels, styles=styles)
+    figure, numbers = plots.learning_curves(counts, "rows", labels=labels, styles=styles)
+    for ax in figure.axes:
+        ax.set_ylim(bottom=0)
+    return figure, numbers
