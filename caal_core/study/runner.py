@@ -7,7 +7,7 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ import nbformat
 import pandas as pd
 import papermill
 import zmq
+from joblib import Parallel, delayed
 from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell
 from traitlets.config import Config
@@ -50,8 +51,11 @@ def figures(profile: str, datasets: str = "", scheduler: str = "", notebooks: st
     else:
         output = FIGURES / "quick" if profile == "quick" else FIGURES
     parameters = {"profile": profile, "datasets": sets or None, "scheduler": scheduler or None}
-    for name in names:
-        _run(name, parameters, output)
+    print(f"Running {', '.join(names)}.", flush=True)
+    # Quick notebooks spend most of their time starting and drawing, so each takes a core. Full ones take all.
+    others = [name for name in names if name != LAST]
+    _run(others, parameters, output, at_once=-1 if profile == "quick" and len(others) > 2 else 1)
+    _run([name for name in names if name == LAST], parameters, output)
     print(f"Figures and tables are in {output}/.")
 
 
@@ -62,7 +66,9 @@ def compare(data: str, label: str, ignore: str = "", methods: str = "", schedule
     file = _checked_file(data, label)
     output = FIGURES / "compare" / file.name
     parameters = {"profile": "paper", "data": str(file), "label": label, "ignore": _items(ignore)}
-    _run("compare", parameters | {"methods": _items(methods) or None, "scheduler": scheduler or None}, output)
+    _run(
+        ["compare"], parameters | {"methods": _items(methods) or None, "scheduler": scheduler or None}, output
+    )
     print((output / "compare_summary.txt").read_text(encoding="utf-8"))
     print(f"Figures and tables are in {output}/.")
 
@@ -113,30 +119,39 @@ def execute(
     )
 
 
-def _run(name: str, parameters: Mapping[str, Any], output: Path) -> None:
-    """Run one notebook into a folder, and note there how long it took."""
+def _run(names: Iterable[str], parameters: Mapping[str, Any], output: Path, at_once: int = 1) -> None:
+    """Run notebooks into a folder, and note there how long each took."""
+    file, top = output / "times.csv", Path.cwd()
+    jobs = (delayed(_timed)(name, parameters, output, top, alone=at_once == 1) for name in names)
+    for name, seconds, stopped in Parallel(at_once, return_as="generator_unordered", batch_size=1)(jobs):
+        if stopped:
+            print(f"{name:<28}stopped early: {stopped}", flush=True)
+            continue
+        print(f"{name:<28}{seconds[0]:6.0f} s, {seconds[1]:5.0f} s of CPU", flush=True)
+        rows = pd.read_csv(file, index_col="notebook").to_dict("index") if file.exists() else {}
+        rows[name] = {"profile": parameters["profile"], "wall_seconds": seconds[0], "cpu_seconds": seconds[1]}
+        pd.DataFrame.from_dict(rows, "index").round(1).to_csv(file, index_label="notebook")
+
+
+def _timed(
+    name: str, parameters: Mapping[str, Any], output: Path, top: Path, alone: bool
+) -> tuple[str, tuple[float, float], str]:
+    """Run one notebook. Return its name, its wall and CPU seconds, and why it stopped early, if it did."""
+    if not alone:  # this is a worker, with one core to itself
+        os.chdir(top)
+        os.environ["LOKY_MAX_CPU_COUNT"] = "1"
     copy = output / "executed" / f"{name}.ipynb"
     copy.parent.mkdir(parents=True, exist_ok=True)
-    notebook = _read(name)
-    notebook.cells.append(new_code_cell(STOP_WORKERS))
-    print(f"{name:<28}", end="", flush=True)
-    started, used = time.perf_counter(), _children_cpu()
+    started, used, stopped = time.perf_counter(), _children_cpu(), ""
     try:
-        execute(notebook, {**parameters, "output": str(output)}, copy)
+        execute(_read(name), {**parameters, "output": str(output)}, copy)
     except papermill.PapermillExecutionError as error:
         if error.ename != NothingToRun.__name__:
             raise ValueError(
-                f"failed with {error.ename}: {error.evalue}\nThe traceback is in {copy}."
+                f"{name} failed with {error.ename}: {error.evalue}\nThe traceback is in {copy}."
             ) from None
-        print(f"stopped early: {error.evalue}")
-        return
-    wall, cpu = time.perf_counter() - started, _children_cpu() - used
-    print(f"{wall:6.0f} s, {cpu:5.0f} s of CPU")
-
-    file = output / "times.csv"
-    rows = pd.read_csv(file, index_col="notebook").to_dict("index") if file.exists() else {}
-    rows[name] = {"profile": parameters["profile"], "wall_seconds": wall, "cpu_seconds": cpu}
-    pd.DataFrame.from_dict(rows, "index").round(1).to_csv(file, index_label="notebook")
+        stopped = error.evalue
+    return name, (time.perf_counter() - started, _children_cpu() - used), stopped
 
 
 def _children_cpu() -> float:
