@@ -78,7 +78,8 @@ def test_prob_cover_chooses_one_of_scikit_activemls_best_rows(cancer):
 
 def test_typiclust_goes_on_through_its_batches(cancer):
     pytest.importorskip("skactiveml")
-    assert len(set(first_rows(*cancer, peers.OPTIONAL_PEERS[0], 35))) == 35
+    X, y = (values[:30].repeat(2, axis=0) for values in cancer)  # so that it also runs out of clusters
+    assert len(set(first_rows(X, y, peers.OPTIONAL_PEERS[0], 35))) == 35
 
 
 def test_rare_tasks_have_two_to_five_percent_positives():

@@ -87,10 +87,12 @@ class TypiClust:
             y = np.where(state.available, np.nan, 0.0)  # it reads only which rows are labelled
             y[waiting] = 0
             size = min(max(n, len(state.labels) // 10), int(np.isnan(y).sum()))
-            with warnings.catch_warnings(action="ignore"):  # that there are fewer distinct rows than clusters
-                rows = TypiClust(random_state=int(state.rng.integers(2**31))).query(
-                    state.pool.X, y, batch_size=size
-                )
+            strategy = TypiClust(random_state=int(state.rng.integers(2**31)))
+            try:
+                with warnings.catch_warnings(action="ignore"):  # of fewer distinct rows than clusters
+                    rows = strategy.query(state.pool.X, y, batch_size=size)
+            except UnboundLocalError:  # its 1.0.1 fails when every cluster has a label and all rows tie
+                rows = np.random.default_rng(0).permutation(np.isnan(y).nonzero()[0])[:size]
             waiting += dict.fromkeys(rows.tolist())
         return np.array(waiting[:n])
 
