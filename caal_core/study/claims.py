@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import pandas as pd
+
 HOLDS, HOLDS_IN_PART, DOES_NOT_HOLD = "holds", "holds in part", "does not hold"
 
 
@@ -20,3 +22,15 @@ class Claim(NamedTuple):
 
 def verdict(holds: bool, in_part: bool) -> str:
     return HOLDS if holds else HOLDS_IN_PART if in_part else DOES_NOT_HOLD
+
+
+def as_markdown(claims: pd.DataFrame) -> str:
+    """The rows of `claims.csv` as a table for the docs."""
+    lines = [
+        "| Claim | Published | Ours (95% interval) | Verdict | Rule |",
+        "| --- | --- | --- | --- | --- |",
+    ]
+    for row in claims.itertuples():
+        ours = f"{row.ours:.3g} ({row.low:.3g} to {row.high:.3g})".replace("-", "−")
+        lines.append(f"| {row.claim} | {row.published} | {ours} | **{row.verdict}** | {row.rule} |")
+    return "\n".join(lines)
