@@ -166,6 +166,10 @@ def test_a_task_says_which_rows_it_leaves_out(table, monkeypatch):
     task = compare.read_labelled("my.csv", "the outcome", ["leak"])
     assert list(task.X) == ["size"] and task.X.index.equals(task.y.index) and len(task.y) == 40
     assert "no label: 3." in str(task) and "sample of 42." in str(task)
-    assert "margin" in compare.suitable_methods(task) and "caal" not in compare.suitable_methods(task)
+    assert [method.name for method in compare.suitable_methods(task)] == [
+        "auto",
+        "margin",
+        "random, fair SVM",
+    ]
     with pytest.raises(ValueError, match="'size' has 40 different values"):
         compare.read_labelled("my.csv", "size")

@@ -14,9 +14,12 @@ from caal_core.data.datasets import load_dataset
 from caal_core.data.encoding import Encoder
 from caal_core.data.names import find_column
 from caal_core.data.tables import read_table
+from caal_core.method import Method
 from caal_core.methods import METHODS
 
-CANDIDATES = ("auto", "margin", "caal", "entropy", "random")
+# The paper's own baselines have a weak SVM, and would flatter the rest.
+FAIR_RANDOM = METHODS["random"].replace(name="random, fair SVM", model=METHODS["margin"].model)
+CANDIDATES = (METHODS["auto"], METHODS["margin"], METHODS["caal"], FAIR_RANDOM)
 MOST_CLASSES = 100
 MOST_ROWS = 10_000  # more would cost time and change little in the first few hundred labels
 SIGNIFICANT = 0.05
@@ -67,9 +70,9 @@ def read_labelled(
     return Task(Path(path).name, encoder.table(labelled), labelled[label], encoder.columns, left_out)
 
 
-def suitable_methods(task: Task) -> list[str]:
-    """The usual methods, less those that cannot handle the task's number of classes."""
-    return [name for name in CANDIDATES if METHODS[name].max_classes >= task.y.nunique()]
+def suitable_methods(task: Task) -> list[Method]:
+    """The usual candidates, less those that cannot learn so many classes."""
+    return [method for method in CANDIDATES if method.max_classes >= task.y.nunique()]
 
 
 def summary(scores: pd.Series, tests: pd.DataFrame) -> str:

@@ -30,6 +30,7 @@ METHOD_STYLES: dict[str, tuple[str, Any]] = {
     "entropy": (BLUE, "-"),
     "entropy+spo": (SKY, DASHED),
     "random": (GREY, DOTTED),
+    "random, fair SVM": (GREY, DOTTED),
     "random+spo": (OLIVE, DASH_DOT),
     "margin": (GREEN, DASHED),
     "uncertainty": (BLUE, DASHED),

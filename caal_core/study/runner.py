@@ -142,9 +142,11 @@ def _timed(
         os.environ["LOKY_MAX_CPU_COUNT"] = "1"
     copy = output / "executed" / f"{name}.ipynb"
     copy.parent.mkdir(parents=True, exist_ok=True)
+    notebook = _read(name)
+    notebook.cells.append(new_code_cell(STOP_WORKERS))
     started, used, stopped = time.perf_counter(), _children_cpu(), ""
     try:
-        execute(_read(name), {**parameters, "output": str(output)}, copy)
+        execute(notebook, {**parameters, "output": str(output)}, copy)
     except papermill.PapermillExecutionError as error:
         if error.ename != NothingToRun.__name__:
             raise ValueError(
