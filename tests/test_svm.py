@@ -3,8 +3,6 @@ import pickle
 import numpy as np
 import pytest
 import reference
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_iris
 from sklearn.multiclass import OneVsRestClassifier
@@ -16,18 +14,19 @@ from caal_core.models import kernel, machine
 from caal_core.models.machine import Machine, Space
 from caal_core.parts import Rows
 
-seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
-problems = st.fixed_dictionaries(
-    {
-        "seed": st.integers(0, 10**6),
-        "n": st.integers(8, 150),
-        "d": st.integers(1, 12),
-        "C": st.sampled_from([0.01, 0.3, 1.0, 10.0, 300.0]),
-        "gamma": st.sampled_from([0.003, 0.1, 1.0, 20.0]),
-        "repeats": st.booleans(),
-        "unscaled": st.booleans(),
-    }
-)
+CHOICES = {
+    "n": range(8, 151),
+    "d": range(1, 13),
+    "C": [0.01, 0.3, 1.0, 10.0, 300.0],
+    "gamma": [0.003, 0.1, 1.0, 20.0],
+    "repeats": [False, True],
+    "unscaled": [False, True],
+}
+
+
+def random_problem(seed):
+    rng = np.random.default_rng([seed, 1])
+    return {"seed": seed} | {name: values[rng.integers(len(values))] for name, values in CHOICES.items()}
 
 
 def draw(seed, n, d, repeats, unscaled, **_):
@@ -60,9 +59,13 @@ def libsvm(X, positive, costs, gamma, at):
     )
 
 
-@seeded
-@given(problems, st.booleans(), st.sampled_from([None, "balanced", {True: 4.0}]))
-def test_classifier_matches_libsvm(problem, weighted, class_weight):
+@pytest.mark.parametrize("seed", range(150))
+def test_classifier_matches_libsvm(seed):
+    problem, weighted, class_weight = (
+        random_problem(seed),
+        seed % 2,
+        [None, "balanced", {True: 4.0}][seed % 3],
+    )
     X, positive, rng = draw(**problem)
     weights = rng.uniform(0.1, 3, len(X)) if weighted else np.ones(len(X))
     svm = SVM(problem["C"], problem["gamma"], class_weight).fit(X, positive, weights)
@@ -75,9 +78,9 @@ def test_classifier_matches_libsvm(problem, weighted, class_weight):
     np.testing.assert_allclose(svm.decision_function(X), expected, atol=1e-2)
 
 
-@seeded
-@given(problems)
-def test_warm_starts_stay_optimal_as_rows_enter_leave_and_change_label(problem):
+@pytest.mark.parametrize("seed", range(150))
+def test_warm_starts_stay_optimal_as_rows_enter_leave_and_change_label(seed):
+    problem = random_problem(seed)
     X, positive, rng = draw(**problem)
     pool, gamma = Rows(X), problem["gamma"]
     warm = Machine(pool, Space.around(X, gamma, 4 * problem["C"]), SVM().tol)

@@ -53,7 +53,7 @@ class Space:
 class Machine:
     def __init__(self, pool: Rows, space: Space, tol: float = 1e-3) -> None:
         self.pool, self.space = pool, space
-        self.tol = tol if space.dtype is np.float32 else tol / 4  # a large C magnifies the gap in the scores
+        self.tol = tol if space.dtype is np.float32 else tol / 25  # a large C magnifies the gap in the scores
         self.points = space.points_of(pool)
         self.shares = np.zeros(len(pool))
         self.costs = (1.0, 1.0)
