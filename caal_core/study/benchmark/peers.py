@@ -25,6 +25,9 @@ from caal_core.queries.sampling import at_random
 from caal_core.queries.uncertainty import margin
 from caal_core.study.benchmark.forest import Forest
 
+# scikit-learn takes the first few labels of many classes for a regression. Workers import this too.
+warnings.filterwarnings("ignore", "The number of unique classes")
+
 HERDED = 10  # rows chosen by MaxHerding before margin sampling takes over
 MODELS = {
     "logistic": LogisticRegression(class_weight="balanced", max_iter=1000),
