@@ -1,8 +1,4 @@
-"""The CAAL paper's empirical claims, judged from the tables that the notebooks save.
-
-Intervals over the data sets are t intervals, with each set's mean as one observation. On one set they are
-corrected for the overlap of runs.
-"""
+"""The CAAL paper's empirical claims, judged from the tables that the notebooks save."""
 
 from __future__ import annotations
 
@@ -14,16 +10,20 @@ import pandas as pd
 
 from caal_core.study import published
 from caal_core.study.caal_protocol import within_twofold
-from caal_core.study.claims import Claim, verdict
+from caal_core.study.caal_rules import (
+    WORDS,
+    above_zero,
+    fewer_cycles,
+    geometric,
+    judged,
+    on_every_set,
+    on_pima,
+    paired_leads,
+)
+from caal_core.study.claims import Claim
 from caal_core.study.statistics import FIVE_FOLD, Estimate, estimate
 
 CLOSE = 0.02  # G-means that differ by less are the same for practical purposes
-WORDS = {
-    "early": "G-mean over cycles 1-20",
-    "first_100": "G-mean over cycles 1-100",
-    "first_250": "G-mean over cycles 1-250",
-    "jitter": "mean step of G-mean in cycles 1-100",
-}
 
 
 def caal_claims(folder: Path) -> list[Claim]:
@@ -54,14 +54,14 @@ def _data(table: pd.DataFrame) -> Iterator[Claim]:
     rule = (
         "Share of Table 1's counts that are ours, exactly. Holds if all are; in part if the class sizes are."
     )
-    yield _claim("Table 1 describes the sets", "30 counts", share, rule, same.all(), same[:, :2].all())
+    yield judged("Table 1 describes the sets", "30 counts", share, rule, same.all(), same[:, :2].all())
 
 
 def _cold_start(drops: pd.DataFrame) -> Iterator[Claim]:
     largest = drops["largest_drop"]
     rule = "A run's largest drop. Holds if a tenth of the runs drop by 0.14; in part if any does."
     share = (largest >= 0.14).mean()
-    yield _claim(
+    yield judged(
         "One more label can cut accuracy sharply (Fig. 2)",
         "0.14",
         estimate(largest),
@@ -87,7 +87,7 @@ def _max_gmean(best: pd.DataFrame) -> Iterator[Claim]:
         ),
     ]:
         rule = f"{what}. Holds if under 0.03 on every set; in part if on most."
-        yield _claim(claim, theirs, estimate(gap), rule, gap.max() < 0.03, gap.median() < 0.03)
+        yield judged(claim, theirs, estimate(gap), rule, gap.max() < 0.03, gap.median() < 0.03)
 
 
 def _tables(needed: pd.DataFrame) -> Iterator[Claim]:
@@ -101,12 +101,14 @@ def _tables(needed: pd.DataFrame) -> Iterator[Claim]:
         ("CAAL needs fewer cycles than random+SPO on every set", "caal", "random+spo"),
         ("CAAL needs a fraction of the labels of conventional methods (here: margin)", "caal", "margin"),
     ]:
-        yield _fewer(claim, needed, better, worse)
+        yield fewer_cycles(claim, needed, better, worse)
 
 
 def _f_measure(needed: pd.DataFrame) -> Iterator[Claim]:
     for worse in ("entropy", "random", "entropy+spo", "random+spo"):
-        yield _fewer(f"CAAL needs fewer cycles than {worse} by the F-measure too", needed, "caal", worse)
+        yield fewer_cycles(
+            f"CAAL needs fewer cycles than {worse} by the F-measure too", needed, "caal", worse
+        )
 
 
 def _tables_by_platt(needed: pd.DataFrame) -> Iterator[Claim]:
@@ -124,7 +126,7 @@ def _entries(needed: pd.DataFrame, reading: str) -> Iterator[Claim]:
         share = estimate(within_twofold(rows).groupby(rows["dataset"]).mean())
         share = share._replace(low=max(share.low, 0), high=min(share.high, 1))
         theirs = f"median {rows['published'].fillna(rows['max_cycle']).median():.0f} cycles"
-        yield _claim(
+        yield judged(
             f"Tables 2 and 3: {whose} cycles{reading}",
             theirs,
             share,
@@ -136,21 +138,21 @@ def _entries(needed: pd.DataFrame, reading: str) -> Iterator[Claim]:
 
 def _curves(runs: pd.DataFrame) -> Iterator[Claim]:
     for other in ("entropy", "random"):
-        yield from _on_pima(f"CAAL starts better than {other} on Pima (Fig. 3)", runs, "early", "caal", other)
-        yield from _on_pima(f"CAAL is steadier than {other} on Pima (Fig. 3)", runs, "jitter", other, "caal")
-        yield _on_sets(f"SPO steadies {other}", runs, "jitter", other, f"{other}+spo")
+        yield from on_pima(f"CAAL starts better than {other} on Pima (Fig. 3)", runs, "early", "caal", other)
+        yield from on_pima(f"CAAL is steadier than {other} on Pima (Fig. 3)", runs, "jitter", other, "caal")
+        yield on_every_set(f"SPO steadies {other}", runs, "jitter", other, f"{other}+spo")
 
 
 def _ablation(runs: pd.DataFrame) -> Iterator[Claim]:
-    yield from _on_pima("Augmentation lifts the start on Pima (Fig. 4)", runs, "early", "caal", "entropy+spo")
+    yield from on_pima("Augmentation lifts the start on Pima (Fig. 4)", runs, "early", "caal", "entropy+spo")
     if "pima" in set(runs["dataset"]):
-        gap = estimate(_lead(runs, "from_70", "caal", "entropy+spo")["pima"], FIVE_FOLD)
+        gap = estimate(paired_leads(runs, "from_70", "caal", "entropy+spo")["pima"], FIVE_FOLD)
         rule = (
             "caal less entropy+spo, from cycle 70. "
             f"Holds if the interval is within {CLOSE}; in part if the mean is."
         )
         widest = np.maximum(-gap.low, gap.high)
-        yield _claim(
+        yield judged(
             "With and without it, the curves then meet (Fig. 4)",
             "from cycle 70",
             gap,
@@ -158,24 +160,26 @@ def _ablation(runs: pd.DataFrame) -> Iterator[Claim]:
             widest < CLOSE,
             abs(gap.mean) < CLOSE,
         )
-    yield _on_sets("Augmentation lifts the start on the other sets too", runs, "early", "caal", "entropy+spo")
-    yield _on_sets("CAAL is consistently lower without SPO", runs, "first_250", "caal", "caal-no-spo")
-    yield _on_sets("CAAL fluctuates more without augmentation", runs, "jitter", "entropy+spo", "caal")
-    yield _on_sets("CAAL fluctuates more without SPO", runs, "jitter", "caal-no-spo", "caal")
+    yield on_every_set(
+        "Augmentation lifts the start on the other sets too", runs, "early", "caal", "entropy+spo"
+    )
+    yield on_every_set("CAAL is consistently lower without SPO", runs, "first_250", "caal", "caal-no-spo")
+    yield on_every_set("CAAL fluctuates more without augmentation", runs, "jitter", "entropy+spo", "caal")
+    yield on_every_set("CAAL fluctuates more without SPO", runs, "jitter", "caal-no-spo", "caal")
 
 
 def _rivals(runs: pd.DataFrame) -> Iterator[Claim]:
     leads = {}
     for rival in ("svm-al", "harmonic", "tsvm"):
-        leads[rival] = _lead(runs, "first_250", "caal", rival).groupby("dataset").mean()
+        leads[rival] = paired_leads(runs, "first_250", "caal", rival).groupby("dataset").mean()
         rule = f"{WORDS['first_250']}, caal less {rival}."
-        yield _positive(f"CAAL beats {rival} on average (Fig. 6)", estimate(leads[rival]), rule)
+        yield above_zero(f"CAAL beats {rival} on average (Fig. 6)", estimate(leads[rival]), rule)
     nearest = min(("svm-al", "harmonic"), key=lambda rival: leads[rival].mean())
     rule = f"{WORDS['first_250']}, tsvm less {nearest}, the better of the other two."
-    yield _positive(
+    yield above_zero(
         "TSVM is the rival closest to CAAL (Fig. 6)", estimate(leads[nearest] - leads["tsvm"]), rule
     )
-    yield _on_sets("CAAL is steadier than TSVM", runs, "jitter", "tsvm", "caal")
+    yield on_every_set("CAAL is steadier than TSVM", runs, "jitter", "tsvm", "caal")
 
 
 def _times(times: pd.DataFrame) -> Iterator[Claim]:
@@ -186,8 +190,8 @@ def _times(times: pd.DataFrame) -> Iterator[Claim]:
         ("caal", "svm-al", 2),
         ("caal", "harmonic", 2),
     ]:
-        ratio = _geometric(logs[slower] - logs[faster])
-        yield _claim(
+        ratio = geometric(logs[slower] - logs[faster])
+        yield judged(
             f"{slower} is slower than {faster}",
             f"{theirs:.0f} times",
             ratio,
@@ -205,7 +209,7 @@ def _sensitivity(runs: pd.DataFrame) -> Iterator[Claim]:
             f"{WORDS['first_100']}, the best {name} less the worst. "
             f"Holds if the interval is under {CLOSE}; in part if the mean is."
         )
-        yield _claim(
+        yield judged(
             f"CAAL is insensitive to {name}",
             '"insensitive"',
             spread,
@@ -224,7 +228,7 @@ def _fading(curves: pd.DataFrame) -> Iterator[Claim]:
         "Share of the peak number of augmented rows gone by the last cycle. "
         "Holds if over a tenth on every set; in part if on most."
     )
-    yield _claim(
+    yield judged(
         "Augmentation fades as labels arrive",
         "by design",
         estimate(lost),
@@ -236,69 +240,10 @@ def _fading(curves: pd.DataFrame) -> Iterator[Claim]:
 
 def _classifiers(runs: pd.DataFrame) -> Iterator[Claim]:
     for classifier, own in runs.groupby("classifier", sort=False):
-        yield _on_sets(
+        yield on_every_set(
             f"CAAL helps any classifier (here: {classifier.replace('_svm', ' SVM')})",
             own,
             "early",
             "caal",
             "entropy",
         )
-
-
-def _fewer(claim: str, needed: pd.DataFrame, better: str, worse: str) -> Claim:
-    def log_ratios(column: str) -> pd.Series:
-        logs = needed.assign(log=np.log(needed[column].fillna(needed["max_cycle"])))
-        by_set = logs.pivot_table("log", "dataset", "method")
-        return by_set[worse] - by_set[better]
-
-    ours, printed = log_ratios("cycles"), "published" in needed and worse in published.METHODS
-    theirs = f"{_geometric(log_ratios('published')).mean:.1f} times" if printed else "in words"
-    rule = (
-        f"Cycles of {worse} over those of {better}, a geometric mean (never counts as the last cycle). "
-        f"Holds if above 1 on every set (it is on {(ours > 1e-9).sum()} of {len(ours)}); "
-        "in part if the interval is."
-    )
-    return _claim(claim, theirs, _geometric(ours), rule, (ours > 1e-9).all(), _geometric(ours).low > 1)
-
-
-def _on_sets(claim: str, runs: pd.DataFrame, column: str, higher: str, lower: str) -> Claim:
-    lead = _lead(runs, column, higher, lower).groupby("dataset").mean()
-    rule = (
-        f"{WORDS[column]}, {higher} less {lower}. Holds if above 0 on every set "
-        f"(it is on {(lead > 0).sum()} of {len(lead)}); in part if the interval is."
-    )
-    return _claim(claim, "in words", estimate(lead), rule, (lead > 0).all(), estimate(lead).low > 0)
-
-
-def _on_pima(claim: str, runs: pd.DataFrame, column: str, higher: str, lower: str) -> Iterator[Claim]:
-    if "pima" in set(runs["dataset"]):
-        lead = estimate(_lead(runs, column, higher, lower)["pima"], FIVE_FOLD)
-        yield _positive(claim, lead, f"{WORDS[column]}, {higher} less {lower}.")
-
-
-def _positive(claim: str, lead: Estimate, measure: str) -> Claim:
-    rule = f"{measure} Holds if the interval is above 0; in part if the mean is."
-    return _claim(claim, "in a figure", lead, rule, lead.low > 0, lead.mean > 0)
-
-
-def _lead(runs: pd.DataFrame, column: str, higher: str, lower: str) -> pd.Series:
-    scores = runs.pivot(index=["dataset", "run"], columns="method", values=column)
-    return scores[higher] - scores[lower]
-
-
-def _geometric(logs: pd.Series) -> Estimate:
-    mean, low, high, p = estimate(logs)
-    return Estimate(np.exp(mean), np.exp(low), np.exp(high), p)
-
-
-def _claim(claim: str, theirs: str, ours: Estimate, rule: str, holds: bool, in_part: bool) -> Claim:
-    return Claim(
-        "CAAL",
-        claim,
-        theirs,
-        ours.mean,
-        ours.low,
-        ours.high,
-        rule[0].upper() + rule[1:],
-        verdict(holds, in_part),
-    )
