@@ -19,9 +19,9 @@ def unit_range(X: Matrix) -> Transform:
     """
     if sparse.issparse(X) and X.shape[1] > MAX_DENSE_COLUMNS:
         return _leading_directions(X)
-    low, high = (_dense(bound).ravel().astype(float) for bound in (X.min(axis=0), X.max(axis=0)))
+    low, high = (dense(bound).ravel().astype(float) for bound in (X.min(axis=0), X.max(axis=0)))
     span = np.where(high > low, high - low, np.inf)  # a constant column says nothing, on new rows too
-    return lambda rows: (_dense(rows) - low) / span
+    return lambda rows: (dense(rows) - low) / span
 
 
 def _leading_directions(X: Matrix) -> Transform:
@@ -33,5 +33,5 @@ def _leading_directions(X: Matrix) -> Transform:
     return lambda rows: np.asarray(rows @ directions / span, dtype=float)
 
 
-def _dense(X: Matrix) -> Array:
+def dense(X: Matrix) -> Array:
     return X.toarray() if sparse.issparse(X) else X

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
+from caal_core.data.scaling import dense
 from caal_core.data.standardising import standardise
 from caal_core.parts import Array, Matrix, Transform
 
@@ -23,12 +24,12 @@ def soften(X: Matrix) -> Transform:
     if sparse.issparse(X) and width > 100 and X.nnz < 0.1 * n_rows * width:
         return standardise(X)
     size = min(n_rows, max(CELLS // width, 1_000))
-    sample = _dense(X[np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))])
+    sample = dense(X[np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))])
     curves = [_curve(np.sort(column).astype(float)) for column in sample.T]
 
     def transform(rows: Matrix) -> Array:
         softened = np.empty(rows.shape, order="F")
-        for column, (values, curve) in enumerate(zip(_dense(rows).T, curves, strict=True)):
+        for column, (values, curve) in enumerate(zip(dense(rows).T, curves, strict=True)):
             softened[:, column] = np.interp(values, *curve)
         return np.ascontiguousarray(softened)
 
@@ -49,7 +50,3 @@ def _curve(ordered: Array) -> tuple[Array, Array]:
     spread = np.interp(ordered, knots, ranks)
     scores = (knots / unit - mean) / deviation, (ranks - spread.mean()) / spread.std()
     return knots, np.array([1 - RANK_SHARE, RANK_SHARE]) @ np.clip(scores, -CLIP, CLIP)
-
-
-def _dense(X: Matrix) -> Array:
-    return X.toarray() if sparse.issparse(X) else X

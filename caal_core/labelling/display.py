@@ -12,6 +12,7 @@ from IPython.core.formatters import DisplayFormatter
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
+from caal_core.data.scaling import dense
 from caal_core.labelling.pool import rows_at, table_at, without_label
 from caal_core.learner import ActiveLearner
 from caal_core.parts import Array, Matrix
@@ -90,4 +91,4 @@ class Projection:
 
     def _features(self, rows: Any) -> Matrix:
         scaled = self._scale(self._X[rows])[:, self._columns]
-        return (scaled.toarray() if sparse.issparse(scaled) else scaled).astype(float)
+        return dense(scaled).astype(float)

@@ -12,6 +12,7 @@ from numba import njit
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
+from caal_core.data.scaling import dense
 from caal_core.models.scatter import MAX_DIRECT, solve_ridge, solve_scatter
 from caal_core.parts import Array, Matrix
 
@@ -87,7 +88,7 @@ class TallFisher(Fisher):
 def fisher_for(X: Matrix, positive: Array) -> Fisher:
     if X.shape[1] > min(X.shape[0], MAX_DIRECT):
         return Fisher(X, positive)
-    return TallFisher(X.toarray() if sparse.issparse(X) else X, positive)
+    return TallFisher(dense(X), positive)
 
 
 def best_threshold(values: Array, signed_weights: Array) -> float:
