@@ -6,11 +6,13 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.random import Generator
 
 from caal_core.data.datasets import NEWSGROUPS, PAPER_SETS, load_dataset
 from caal_core.data.encoding import Encoder
 from caal_core.parts import Array
+from caal_core.study.benchmark.packaged import FRESH, load_packaged
 from caal_core.study.protocols import Holdout, Split
 
 # Drawn at random before any design work, from all but cmc, gcredit, rwine and sleaf.
@@ -34,12 +36,17 @@ class Task(NamedTuple):
 
     def load(self) -> tuple[tuple[Any, Array], Split]:
         """The features and labels, and the rule that draws a pool and test rows from them."""
-        X, y = load_dataset(self.dataset, binary=self.kind in ("two classes", "text"))
+        if self.dataset not in FRESH:
+            X, y = load_dataset(self.dataset, binary=self.kind in ("two classes", "text"))
+        else:
+            X, y = load_packaged(self.dataset)
+            if self.kind == "two classes":
+                y = (y != pd.Series(y).mode()[0]).astype(int)
         if self.kind == "text":
             return (Encoder(X.loc["train"]).transform(X), y), _by_date(np.asarray(X.index == "train"))
+        X = X if isinstance(X, np.ndarray) else Encoder(X).X
         if self.rare:
             X, y = _thinned(X, (y.astype(str) == self.rare).astype(int))
-        X = X if isinstance(X, np.ndarray) else Encoder(X).X
         return (X, y), Holdout(min(int(0.3 * len(y)), MAX_TEST), MAX_POOL, MIN_CLASS, stratified=True)
 
 
@@ -53,6 +60,13 @@ TASKS = (
     ),
     *(Task(name, "all classes") for name in _MANY),
     *(Task(name, "rare class", label) for name, label in _RARE),
+)
+# Of each fresh set: its largest class against the rest, all its classes, and the one nearest to a 3% share.
+_FRESH_RARE = {"abalone": "14", "balance": "B", "led7digit": "1", "page-blocks": "5", "yeast": "ME1"}
+FRESH_TASKS = (
+    *(Task(name, "two classes") for name in FRESH),
+    *(Task(name, "all classes") for name in _FRESH_RARE),
+    *(Task(name, "rare class", label) for name, label in _FRESH_RARE.items()),
 )
 TEXT_TASKS = tuple(Task(name, "text") for name in NEWSGROUPS)
 
