@@ -19,11 +19,11 @@ from caal_core.compiling import compiled
 from caal_core.data.scaling import unit_range
 from caal_core.data.standardising import standardise
 from caal_core.method import Method
+from caal_core.models.forest import Forest
 from caal_core.models.svm import FAIR_SVM
 from caal_core.parts import Array, Matrix, State, Transform
 from caal_core.queries.sampling import at_random
 from caal_core.queries.uncertainty import margin
-from caal_core.study.benchmark.forest import Forest
 
 # scikit-learn takes the first few labels of many classes for a regression. Workers import this too.
 warnings.filterwarnings("ignore", "The number of unique classes")

@@ -1,6 +1,6 @@
-"""`RandomForestClassifier(class_weight="balanced")`, compiled, for a benchmark that fits it 100,000 times.
+"""`RandomForestClassifier(class_weight="balanced")`, compiled, so that it can be refitted at every label.
 
-The algorithm is scikit-learn's: 100 unpruned Gini trees, each on a bootstrap sample that draws the classes
+The algorithm is scikit-learn's: unpruned Gini trees, each on a bootstrap sample that draws the classes
 equally often, trying √features features at a node (more if none can split) and cutting between values.
 """
 
@@ -11,21 +11,26 @@ import numpy as np
 from caal_core.compiling import compiled
 from caal_core.parts import Array, Model, Rows, TrainingSet
 
-N_TREES = 100
-
 
 class Forest(Model):
+    def __init__(self, n_trees: int = 100) -> None:
+        self._n_trees = n_trees
+
     @classmethod
     def bind(cls, pool: Rows) -> Forest:
         return cls()
 
     def fit(self, train: TrainingSet) -> None:
-        columns, counts = _columns(train.X), np.bincount(train.y)
-        draws = train.rng.multinomial(len(train), 1 / (len(counts) * counts[train.y]), N_TREES)
-        self._trees = grow(columns, columns.argsort(axis=1), train.y, draws, train.rng.integers(2**31))
+        self.fit_columns(_columns(train.X), train.y, train.rng)
+
+    def fit_columns(self, columns: Array, y: Array, rng: np.random.Generator) -> None:
+        """Fit on a float32 array with a row for each feature."""
+        counts = np.bincount(y)
+        draws = rng.multinomial(len(y), 1 / (len(counts) * counts[y]), self._n_trees)
+        self.trees = grow(columns, columns.argsort(axis=1), y, draws, rng.integers(2**31))
 
     def probabilities(self, rows: Rows) -> Array:
-        return vote(rows.cached("columns", lambda: _columns(rows.X)), *self._trees)
+        return vote(rows.cached("columns", lambda: _columns(rows.X)), *self.trees)
 
     def scores(self, rows: Rows) -> Array:
         logs = np.log(self.probabilities(rows) + 1e-12)
