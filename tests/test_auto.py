@@ -5,13 +5,13 @@ import pytest
 from scipy import sparse, stats
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_blobs
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 
 from caal_core import ActiveLearner, Method
 from caal_core.data.softening import soften
-from caal_core.models import ensemble
-from caal_core.models.views import Points, Views
+from caal_core.models import committee, relevance, ridges, shares, views
 from caal_core.parts import Rows
 from caal_core.queries import coverage
 
@@ -51,21 +51,45 @@ def test_softening_ignores_units_and_bounds_new_rows(unit):
     np.testing.assert_allclose(soften(X)(np.full((1, 3), 1e30))[0], softened.max(axis=0))
 
 
-def test_similarity_is_the_cauchy_kernel():
-    A, B = np.random.default_rng(0).normal(size=(2, 20, 5))
-    np.testing.assert_allclose(Points.at(A).similarity(Points.at(B)), cauchy(A, B), rtol=1e-5)
+def test_similarity_is_the_cauchy_kernel_of_weighted_distances():
+    rng = np.random.default_rng(0)
+    (A, B), weights = rng.normal(size=(2, 20, 5)), rng.random(5)
+    np.testing.assert_allclose(views.similarity(views.distances(A.T, B.T)), cauchy(A, B))
+    np.testing.assert_allclose(views.distances(A.T, B.T, weights), cdist(A, B, "sqeuclidean", w=weights))
 
 
 def test_the_local_view_shrinks_what_neighbours_differ_in():
     rng = np.random.default_rng(0)
     pool = Rows(np.column_stack([rng.choice([-1, 1], 400), rng.normal(size=(400, 3))]))
-    views, sides = Views(pool), pool.X[:, 0] > 0
+    seen, sides = views.Views(pool).at(pool), pool.X[:, 0] > 0
     gaps = {}
-    for name in ("plain", "broad", "local"):
-        X = views.points(pool, name).X
+    for name in ("plain", "axes", "local"):
+        X = seen[name].T
         assert cdist(X, X, "sqeuclidean").mean() == pytest.approx(1, rel=1e-4)
         gaps[name] = np.linalg.norm(X[sides].mean(axis=0) - X[~sides].mean(axis=0))
     assert gaps["local"] > 1.5 * gaps["plain"]
+
+
+@pytest.mark.parametrize("width", [3, 40])
+def test_oddness_follows_the_distance_to_neighbours_and_favours_no_row_of_the_pool(width):
+    rng = np.random.default_rng(0)
+    pool, new = (Rows(X) for X in rng.normal(size=(2, 1000, width)) * rng.uniform(0.3, 2, (2, 1000, 1)))
+    fitted = views.Views(pool)
+    (own, _), (loneliness, radius) = fitted.at(pool)["oddness"], fitted.at(new)["oddness"]
+    nearest = np.sort(cdist(new.X, pool.X))[:, :5].mean(axis=1)
+    assert stats.spearmanr(loneliness, nearest).statistic > 0.95
+    assert stats.spearmanr(radius, np.linalg.norm(new.X, axis=1)).statistic > 0.99
+    assert stats.ks_2samp(own, loneliness).pvalue > 0.01
+
+
+def test_relevance_singles_out_shifts_and_spreads():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(10, 300)), rng.integers(2, size=300)
+    X[0] += y
+    X[1] *= 1 + 4 * y
+    weights = relevance.relevance(X, y, relevance.spreads(X))
+    assert weights[0] > weights[1] > 2 * weights[2:].max()
+    assert cdist(X.T, X.T, "sqeuclidean", w=weights).mean() == pytest.approx(1, rel=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -73,37 +97,73 @@ def test_leave_one_out_residuals_are_those_of_refitting(seed):
     rng = np.random.default_rng(seed)
     X, targets, noise = rng.normal(size=(15, 2)), rng.normal(size=(15, 3)), rng.random(15)
     K = cauchy(X, X)
-    noisy = K + np.diag(noise + ensemble.JITTER)
-    coefficients, residuals = ensemble.ridge(K, noise, targets)
+    noisy = K + np.diag(noise + ridges.JITTER)
+    coefficients, residuals = ridges.ridge(K, noise, targets)
     np.testing.assert_allclose(noisy @ coefficients, targets, atol=1e-9)
     for row, rest in enumerate(~np.eye(15, dtype=bool)):
         predicted = K[row, rest] @ np.linalg.solve(noisy[rest][:, rest], targets[rest])
         np.testing.assert_allclose(residuals[row], targets[row] - predicted, atol=1e-9)
 
 
-def test_ridge_with_every_row_a_centre_is_plain_ridge():
+def test_ridges_on_some_centres_fit_the_other_labels_too():
     rng = np.random.default_rng(0)
-    X, targets, noise = rng.normal(size=(40, 6)), rng.normal(size=(40, 2)), 0.1 + rng.random(40)
-    expected = np.linalg.solve(cauchy(X, X) + ensemble.OFFSET + np.diag(noise), targets)
-    found = ensemble.ridge_on_centres(Points.at(X), np.arange(40), noise, targets)
-    np.testing.assert_allclose(found, expected, atol=0.01)
+    X = rng.uniform(-1, 1, (2, 900))
+    y = (X[0] ** 2 + X[1] + rng.normal(0, 0.3, 900) > 0.3).astype(int)
+    labelled, metrics = {"plain": X, "oddness": 0 * X}, {"plain": np.ones(2)}
+    whole = ridges.Ridges(labelled, y, metrics, np.arange(900)).outputs(labelled)
+    on_centres = ridges.Ridges(labelled, y, metrics, np.arange(60)).outputs(labelled)
+    few = ridges.Ridges(views.take(labelled, np.arange(60)), y[:60], metrics, np.arange(60)).outputs(labelled)
+    assert np.abs(on_centres - whole).mean() < np.abs(few - whole).mean() / 3
+
+
+def test_ridges_trust_the_view_that_predicts_left_out_labels():
+    rng = np.random.default_rng(0)
+    signal, noise = rng.normal(size=(2, 2, 60))
+    labelled, y = {"a": signal, "b": noise, "oddness": 0 * noise}, (signal[0] > 0).astype(int)
+    both, alone = (
+        ridges.Ridges(labelled, y, {view: np.ones(2) for view in names}, np.arange(60)).outputs(labelled)
+        for names in ("ab", "a")
+    )
+    np.testing.assert_allclose(both, alone, atol=1e-3)
+
+
+def test_the_discriminant_is_close_to_scikit_learns():
+    X, y = make_blobs(900, n_features=4, centers=3, cluster_std=9, random_state=0)
+    X = X @ (np.eye(4) + 0.1)
+    lines = committee.discriminants(X.T, np.cov(X.T, ddof=0), np.eye(3)[y].T)
+    ours = X @ lines[:, :-1].T + lines[:, -1]
+    theirs = LinearDiscriminantAnalysis().fit(X, y).decision_function(X)
+    theirs -= theirs.mean(axis=1, keepdims=True)
+    assert ours.std() == pytest.approx(1, abs=0.01)
+    assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.995
+
+
+def test_the_share_shift_moves_a_calibrated_threshold_near_to_where_recalls_are_even():
+    rng = np.random.default_rng(0)
+    y = rng.random(20_000) < 0.05
+    x = rng.normal(size=len(y)) + 2 * y  # the classes' densities cross at 1
+    prior = np.log(0.05 / 0.95)
+    logits = np.array([0 * x, 2 * (x - 1) + prior])  # these are even at 2.47
+    shift = shares.share_shift(logits, np.array([10, 10]))[:, 0]
+    assert 1 - (prior + shift[1] - shift[0]) / 2 == pytest.approx(1, abs=0.3)
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_each_row_of_a_batch_leaves_the_least_variance(seed):
-    rng = np.random.default_rng(seed)
-    known, rows, weights = rng.normal(size=(4, 2)), rng.normal(size=(30, 2)), rng.random(30)
+def test_coverage_gains_are_what_adding_each_row_would_give(seed):
+    X = np.random.default_rng(seed).normal(size=(150, 3))
+    covered = coverage.Coverage(X.T)
+    covered.add(np.arange(30))
+    covered.add(np.arange(30, 100))
+    K = cauchy(X, X[110:])
+    expected = [
+        K[[*range(100), row]].max(axis=0).mean() - K[:100].max(axis=0).mean() for row in range(100, 110)
+    ]
+    np.testing.assert_allclose(covered.gains(np.arange(100, 110), np.arange(110, 150)), expected, atol=1e-9)
 
-    def variance_left(chosen):
-        seen = np.vstack([known, rows[chosen]])
-        K = cauchy(seen, rows)
-        explained = K * np.linalg.solve(cauchy(seen, seen) + coverage.NOISE * np.eye(len(seen)), K)
-        return (1 - explained.sum(axis=0)) @ weights
 
-    expected = []
-    for _ in range(4):
-        expected.append(min(set(range(12)) - set(expected), key=lambda row: variance_left([*expected, row])))
-    assert coverage.least_variance(Points.at(known), Points.at(rows), weights, 12, 4) == expected
+def test_the_first_rows_differ_by_seed():
+    X = np.random.default_rng(0).normal(size=(500, 5))
+    assert len({row for seed in range(5) for row in ActiveLearner(X, random_state=seed).query(6)}) > 20
 
 
 def test_a_first_batch_has_a_row_of_each_cluster():
@@ -130,11 +190,17 @@ def test_a_small_outlying_class_is_found(sizes, within):
     assert len(drive(X, y, within).classes_) == len(sizes)
 
 
+def test_a_tight_rare_class_is_found_among_scattered_rows():
+    rng = np.random.default_rng(0)
+    X = np.vstack([rng.normal(size=(1500, 30)), rng.normal(size=30) * 0.7 + rng.normal(0, 0.2, (20, 30))])
+    assert len(drive(X, np.arange(len(X)) >= 1500, 8).classes_) == 2
+
+
 def test_the_share_correction_raises_balanced_accuracy_on_uneven_classes():
     X, y = make_blobs([1900, 100], centers=[[0] * 5, [0.9] * 5], random_state=0)
     scores = []
-    for power in (0, AUTO.model.share_power):
-        learner = ActiveLearner(X, AUTO.replace(model=ensemble.KernelEnsemble(share_power=power)))
+    for corrected in (False, True):
+        learner = ActiveLearner(X, AUTO.replace(model=committee.Committee(shares=corrected)))
         learner.teach(range(100), y[:100])
         scores.append(balanced_accuracy_score(y, learner.predict()))
     assert scores[1] > scores[0] + 0.02
@@ -188,7 +254,7 @@ def test_rows_are_chosen_for_the_users_classifier():
 
     for feature in (0, 1):
         learner = ActiveLearner(X, classifier=OneFeature(C=feature + 0.5))
-        learner.teach(range(200), y[:200])
+        learner.teach(range(201), y[:201])  # so that the batch has no search for new classes
         spread = X[learner.query(7)].std(axis=0)
         assert spread[feature] < spread[1 - feature] / 3
 

@@ -1,9 +1,8 @@
-"""Ways to measure distance in a pool that need no labels, and the kernel that `auto` uses in all of them."""
+"""Coordinates for rows that need no labels. Each view is a float32 array with a column for each row."""
 
 from __future__ import annotations
 
-from functools import cached_property
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -12,78 +11,44 @@ from sklearn.utils.extmath import randomized_svd
 
 from caal_core.parts import Array, Matrix, Rows
 
+Coordinates: TypeAlias = dict[str, Array]
+
 SAMPLE = 1_500  # rows that stand for a larger pool
-MAX_DIRECTIONS = 128
-TEXT_DIRECTIONS = 64
+DIRECTIONS, AXES = 64, 32
 NEIGHBOURS = 10
-
-
-class Points:
-    """Rows laid out so that one matrix product gives 1 + ‖x − z‖², the inverse of their similarity."""
-
-    def __init__(self, padded: Array) -> None:
-        self.padded = padded
-
-    @staticmethod
-    def at(X: Array, dtype: Any = np.float32) -> Points:
-        padded = np.ones((len(X), X.shape[1] + 2), dtype)
-        padded[:, :-2] = X
-        padded[:, -2] = np.einsum("ij,ij->i", padded[:, :-2], padded[:, :-2])
-        return Points(padded)
-
-    def __len__(self) -> int:
-        return len(self.padded)
-
-    def __getitem__(self, rows: Any) -> Points:
-        return Points(self.padded[rows])
-
-    @property
-    def X(self) -> Array:
-        return self.padded[:, :-2]
-
-    def similarity(self, other: Points) -> Array:
-        """The Cauchy kernel 1 / (1 + ‖x − z‖²), a mixture of Gaussian kernels of every length scale."""
-        product = self.padded @ other._partner
-        return np.reciprocal(product, out=product)
-
-    def gram(self) -> Array:
-        """The points' similarity to each other, in double precision so that it can be factorised."""
-        exact = Points.at(self.X, np.float64)
-        return exact.similarity(exact)
-
-    @cached_property
-    def _partner(self) -> Array:
-        return np.column_stack([-2 * self.X, self.padded[:, -1], self.padded[:, -2] + 1]).T
+BLOCK = 2**17  # distances at a time, so that they stay in the processor's cache
 
 
 class Views:
-    """Three sets of coordinates for rows, each scaled so that the pool's mean squared distance is 1.
+    """Four views of any rows. In the first three, the pool's mean squared distance is 1.
 
     plain: the features themselves or, if they are sparse, their leading directions at unit length.
-    broad: stretched along the pool's main axes, where its clusters lie apart.
+    axes: the pool's principal axes, the longest first.
     local: shrunk along the directions in which neighbours differ, as those seldom change the class.
+    oddness: how far a row lies from its neighbours and from the pool's centre, as two standard scores.
     """
 
     def __init__(self, pool: Rows) -> None:
         self.sample = np.sort(np.random.default_rng(0).permutation(len(pool))[:SAMPLE])
-        X = pool.X[self.sample]
-        self._topics = _topics(pool.X) if sparse.issparse(X) else None
-        X = self._features(X)
-        self._centre = X.mean(axis=0)
-        self._scale = _unit_scale(X)
-        self._plain = (X - self._centre) * self._scale
+        self._topics = _topics(pool.X) if sparse.issparse(pool.X) else None
+        X = self._features(pool.X[self.sample])
+        self._centre, self._scale = X.mean(axis=0), _unit_scale(X.T)
+        self._maps = _linear_maps((X - self._centre).T * self._scale)
+        sample = self._linear(X)
+        self._landmarks = sample["local"]
+        oddness = self._oddness(sample)
+        self._usual, self._spread = oddness.mean(axis=1)[:, None], oddness.std(axis=1)[:, None] + 0.02
 
     @staticmethod
     def of(pool: Rows) -> Views:
         return pool.cached("views", lambda: Views(pool))
 
-    def points(self, rows: Rows, view: str = "plain") -> Points:
-        def compute() -> Points:
-            if view == "plain":
-                return Points.at((self._features(rows.X) - self._centre) * self._scale)
-            return Points.at(self.points(rows).X @ self._maps[view])
+    def at(self, rows: Rows) -> Coordinates:
+        def compute() -> Coordinates:
+            views = self._linear(self._features(rows.X))
+            return views | {"oddness": ((self._oddness(views) - self._usual) / self._spread).clip(-3, 3)}
 
-        return rows.cached((self, view), compute)
+        return rows.cached(self, compute)
 
     def _features(self, X: Matrix) -> Array:
         if self._topics is None:
@@ -91,32 +56,82 @@ class Views:
         terms, directions = self._topics
         return normalize(X[:, terms] @ directions)
 
-    @cached_property
-    def _maps(self) -> dict[str, Array]:
-        X = self._plain
-        if X.shape[1] > 4 * MAX_DIRECTIONS:
-            axes = randomized_svd(X.astype(np.float32), MAX_DIRECTIONS, n_iter=2, random_state=0)[2].T
-        else:
-            axes = np.linalg.eigh(X.T @ X)[1][:, -MAX_DIRECTIONS:]
-        X = X @ axes
-        points, k = Points.at(X), min(NEIGHBOURS, len(X) - 1)
-        nearest = np.argpartition(-points.similarity(points), k, axis=1)[:, :k]
-        steps = (points.X[:, None] - points.X[nearest]).reshape(-1, X.shape[1])
-        sizes, directions = np.linalg.eigh((steps.T @ steps).astype(float))
-        maps = {
-            "broad": np.diag(X.var(axis=0).clip(1e-12) ** 0.25),  # a row outside the sample may still differ
-            "local": directions / np.sqrt(sizes.clip(0) + 0.1 * sizes.mean() + 1e-6),
-        }
-        return {view: (axes @ M * _unit_scale(X @ M)).astype(np.float32) for view, M in maps.items()}
+    def _linear(self, X: Array) -> Coordinates:
+        plain = np.ascontiguousarray(((X - self._centre) * self._scale).T, np.float32)
+        return {"plain": plain} | {view: matrix @ plain for view, matrix in self._maps.items()}
+
+    def _oddness(self, views: Coordinates) -> Array:
+        local, landmarks = views["local"], self._landmarks
+        crowds = [_crowding(landmarks, local[:, block]) for block in blocks(local.shape[1], len(self.sample))]
+        return np.log([1 / np.concatenate(crowds), lengths(views["plain"]) + 0.02])
+
+
+def take(views: Coordinates, rows: Array | slice) -> Coordinates:
+    return {view: columns[:, rows] for view, columns in views.items()}
+
+
+def blocks(many: int, few: int) -> list[slice]:
+    """Slices of many rows, each small enough to measure against a few others."""
+    size = max(BLOCK // few, 256)
+    return [slice(start, start + size) for start in range(0, many, size)]
+
+
+def lengths(X: Array) -> Array:
+    """Each column's squared length."""
+    return np.einsum("ij,ij->j", X, X)
+
+
+def distances(A: Array, B: Array, weights: Array | None = None) -> Array:
+    """Squared distances from each column of A to each of B, with the coordinates weighted if asked."""
+    weighted = A if weights is None else weights[:, None] * A
+    squared = (-2 * weighted.T) @ B
+    squared += np.einsum("ij,ij->j", weighted, A)[:, None]
+    squared += lengths(B) if weights is None else weights @ np.square(B)
+    return np.abs(squared, out=squared)  # rounding can take a zero below zero
+
+
+def similarity(squared: Array) -> Array:
+    """The Cauchy kernel 1 / (1 + d²), a mixture of Gaussian kernels of every length scale. Works in place."""
+    squared += 1
+    return np.reciprocal(squared, out=squared)
+
+
+def closeness(squared: Array, softening: float) -> Array:
+    """(d² + softening)⁻³, which falls so fast that a sum of it is ruled by the nearest few rows."""
+    inverse = np.reciprocal(squared + softening)
+    inverse *= np.square(inverse)
+    return inverse
+
+
+def _crowding(landmarks: Array, X: Array) -> Array:
+    """A row's copies do not count, so that it scores the same whether or not it is a landmark itself."""
+    squared = distances(landmarks, X)
+    near = closeness(squared, 0.01)
+    near *= squared > 3e-5 * (1 + lengths(X))
+    return lengths(near) + 1e-9
+
+
+def _linear_maps(X: Array) -> dict[str, Array]:
+    if len(X) > 8 * DIRECTIONS:
+        axes = randomized_svd(X.T.astype(np.float32), DIRECTIONS, n_iter=2, random_state=0)[2]
+    else:
+        axes = np.linalg.eigh(X @ X.T)[1].T[::-1][:DIRECTIONS]
+    X, k = (axes @ X).astype(np.float32), min(NEIGHBOURS, X.shape[1] - 1)
+    nearest = np.argpartition(distances(X, X), k, axis=1)[:, : k + 1]
+    steps = (X[:, :, None] - X[:, nearest]).reshape(len(X), -1)
+    sizes, directions = np.linalg.eigh((steps @ steps.T).astype(float))
+    shrink = (directions / np.sqrt(sizes.clip(0) + 0.1 * sizes.mean() + 1e-6)).T
+    maps = {"axes": np.eye(len(X))[:AXES], "local": shrink}
+    return {view: (M @ axes * _unit_scale(M @ X)).astype(np.float32) for view, M in maps.items()}
 
 
 def _topics(X: Matrix) -> tuple[Array, Array]:
     """The columns that a sparse pool uses, and its leading singular directions in them."""
     terms = np.union1d(X.indices, [0])
-    directions = randomized_svd(X[:, terms].astype(np.float32), TEXT_DIRECTIONS, n_iter=3, random_state=0)[2]
+    directions = randomized_svd(X[:, terms].astype(np.float32), DIRECTIONS, n_iter=3, random_state=0)[2]
     return terms, np.ascontiguousarray(directions.T)
 
 
 def _unit_scale(X: Array) -> float:
-    variance = X.var(axis=0).sum()
+    variance = X.var(axis=1).sum()
     return float((2 * variance) ** -0.5) if variance > 1e-20 else 1.0

@@ -1,153 +1,157 @@
-"""`auto`'s queries: cover the pool, look at its edges for new classes, then settle the most doubt."""
+"""`auto`'s queries: cover the pool, search it for more classes, and settle doubt.
+
+The exponents were fitted once, on the design sets of docs/auto.md.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
-from caal_core.models.ensemble import MAX_CENTRES, inverse_root
-from caal_core.models.views import Points, Views
-from caal_core.parts import Array, State, as_probabilities
+from caal_core.models.shares import softmax
+from caal_core.models.views import Views, distances, lengths, similarity
+from caal_core.parts import Array, Rows, State
 
-NOISE = 0.1
-CANDIDATES, WITNESSES = 100, 700  # rows that are weighed as queries, and rows whose doubt is counted
-ROUND = 50  # rows of a batch chosen from one set of candidates
-
-
-@dataclass(frozen=True)
-class Cover:
-    """Take the row that adds most similarity to rows not yet covered, as MaxHerding does.
-
-    outlier_every: while all labels agree, one row in this many is instead the farthest from them all,
-        which is where rare classes tend to be.
-    """
-
-    outlier_every: int | None = 3
-    max_rows: ClassVar[int] = 10_000
-
-    def __call__(self, state: State, n: int) -> Array:
-        coverage, n_labels = _Coverage(state), len(state.labels)
-        every = self.outlier_every if len(state.labels.classes) == 1 else None
-        far = [every and count % every == 0 for count in range(n_labels, n_labels + n)]
-        return np.array([coverage.take_farthest() if is_far else coverage.take_central() for is_far in far])
+CANDIDATES, WITNESSES = 40, 300  # rows that are weighed as the next query, and doubtful rows to cover
+COVER_FIRST = 6  # labels
+SCOUT_EVERY = 25  # labels
 
 
 @dataclass(frozen=True)
 class SettleDoubt:
-    """Among the most doubtful rows, take those whose labels would remove most variance where there is doubt.
+    """A start and a query in one. Each row of a batch is chosen as if those before it were labelled.
 
-    Doubt comes from the method's model, whatever it is, and variance from a Gaussian process on the pool.
-    Variance does not depend on what the labels turn out to be, so each row of a batch allows for the others.
+    The first rows cover the pool, as MaxHerding's do. After them a row is wanted if it is in doubt, likely to
+    be of a class with few labels, far from every label, and typical of other doubtful rows. Doubt comes from
+    the method's model, whatever that is.
 
-    cover_first: up to this many labels, cover the pool instead.
-    outlier_every: one row in this many is the farthest from all labels, in case a class is still unseen.
+    explore: search for unseen classes, with every row while all labels agree and now and then afterwards.
     """
 
-    cover_first: int = 10
-    outlier_every: int | None = 16
+    explore: bool = True
     max_rows: ClassVar[int] = 10_000
 
-    def __call__(self, state: State, n: int) -> Array:
-        before, after, every = len(state.labels), len(state.labels) + n, self.outlier_every
-        n_central = min(n, max(self.cover_first - before, 0))
-        n_far = after // every - (before + n_central) // every if every else 0
-        coverage = _Coverage(state)
-        central = [coverage.take_central() for _ in range(n_central)]
-        far = [coverage.take_farthest() for _ in range(n_far)]
-        doubtful = _doubtful(state, n - n_central - n_far, central + far) if n > n_central + n_far else []
-        return np.array(central + doubtful + far)
+    def bind(self, pool: Rows) -> Callable[[State, int], Array]:
+        labelled = Coverage(Views.of(pool).at(pool)["plain"])
+
+        def query(state: State, n: int) -> Array:
+            labelled.add(state.labels.positions[labelled.count :])
+            batch = _Batch(state, copy(labelled))
+            for count in range(len(state.labels), len(state.labels) + n):
+                batch.take(*self._rule(count, len(state.labels.classes))(batch))
+            return np.array(batch.rows)
+
+        return query
+
+    def _rule(self, count: int, n_classes: int) -> Callable[[_Batch], tuple[Array, Array]]:
+        if self.explore and n_classes == 1 and count > 1:
+            return _Batch.unvisited if count % 2 else _Batch.far
+        if n_classes < 2 or count < COVER_FIRST:
+            return _Batch.central
+        return _Batch.far_group if self.explore and count % SCOUT_EVERY == 0 else _Batch.doubtful
 
 
-class _Coverage:
-    """Each row's similarity to the nearest that is labelled or taken."""
+class Coverage:
+    """The squared distance from each column of X to the nearest of those added."""
 
-    def __init__(self, state: State) -> None:
-        self._state, self._views, self._free = state, Views.of(state.pool), state.available.copy()
-        self._points = self._views.points(state.pool, "broad")
-        self._covered = np.zeros(len(self._free), np.float32)
-        self._uncounted = state.labels.positions.tolist()
+    def __init__(self, X: Array) -> None:
+        self.X, self._lengths = X, lengths(X)
+        self.count, self.gaps = 0, np.full(X.shape[1], 1e6, np.float32)
 
-    def take_farthest(self) -> int:
-        return self._take(-self._catch_up())
+    def add(self, rows: Array) -> None:
+        for start in range(0, len(rows), 64):
+            some = rows[start : start + 64]
+            nearest = (self._lengths[some, None] - 2 * self.X[:, some].T @ self.X).min(axis=0)
+            self.gaps = np.minimum(self.gaps, np.abs(nearest + self._lengths))
+        self.count += len(rows)
 
-    def take_central(self) -> int:
-        sample = self._views.sample
-        if not self._free[sample].any():
-            return self.take_farthest()
-        points, covered = self._points[sample], self._catch_up()[sample]
-        similarity = self._state.pool.cached("similarity", lambda: points.similarity(points))
-        blocks = np.array_split(similarity, 1 + len(sample) // 100)  # each fits the processor's cache
-        gains = np.full(len(self._free), -np.inf)
-        gains[sample] = np.concatenate(
-            [np.maximum(block, covered) @ np.ones_like(covered) for block in blocks]
-        )
-        return self._take(gains)
+    def gains(self, candidates: Array, witnesses: Array) -> Array:
+        """What each candidate would add, on average, to the other witnesses' similarity to an added row."""
+        offered = similarity(distances(self.X.take(candidates, axis=1), self.X.take(witnesses, axis=1)))
+        offered[candidates[:, None] == witnesses] = 0
+        return np.maximum(offered - similarity(self.gaps[witnesses]), 0).mean(axis=1)
 
-    def _take(self, values: Array) -> int:
-        tied = (self._free & (values == values[self._free].max())).nonzero()[0]
+
+class _Batch:
+    """The rows taken so far. Each rule gives some candidates for the next one, and their values."""
+
+    def __init__(self, state: State, coverage: Coverage) -> None:
+        self.rows: list[int] = []
+        self._state, self._coverage, self._views = state, coverage, Views.of(state.pool)
+        self._free = state.available.nonzero()[0]
+
+    def take(self, candidates: Array, values: Array) -> None:
+        tied = candidates[values == values.max()]
         row = int(tied[self._state.ranks[tied].argmin()])
-        self._free[row] = False
-        self._uncounted.append(row)
-        return row
+        self.rows.append(row)
+        self._free = self._free[self._free != row]
+        self._coverage.add(np.array([row]))
 
-    def _catch_up(self) -> Array:
-        while self._uncounted:
-            rows, self._uncounted = self._uncounted[:32], self._uncounted[32:]
-            self._covered = np.maximum(self._covered, self._points[rows].similarity(self._points).max(axis=0))
-        return self._covered
+    def central(self) -> tuple[Array, Array]:
+        """A random few are weighed, so that no one unlucky set of first rows starts every seed."""
+        candidates = self._state.rng.choice(self._free, min(len(self._free), CANDIDATES), replace=False)
+        return candidates, self._coverage.gains(candidates, self._views.sample)
+
+    def far(self) -> tuple[Array, Array]:
+        """For a rare class at the pool's edge."""
+        return self._free, self._remoteness(self._free)
+
+    def unvisited(self) -> tuple[Array, Array]:
+        """For a rare class in a tight cluster: far from the labels, for the spacing of its neighbours."""
+        sample = self._views.sample
+        if not (free := np.isin(sample, self._free)).any():
+            return self.far()
+        spacing = self._state.pool.cached("spacing", lambda: _spacing(self._coverage.X[:, sample]))
+        return sample[free], self._remoteness(sample[free]) - np.log(spacing[free])
+
+    def far_group(self) -> tuple[Array, Array]:
+        """Among the farthest rows, those that lie together are likelier to be a class than the strays are."""
+        candidates = self._best(self._coverage.gaps)
+        together = self._coverage.gains(candidates, candidates) + 1e-3
+        return candidates, together * self._coverage.gaps[candidates] ** 2
+
+    def doubtful(self) -> tuple[Array, Array]:
+        worth, witnesses = self._doubts
+        worth = worth + np.log(self._coverage.gaps + 0.015)
+        candidates = self._best(worth)
+        typical = np.log(self._coverage.gains(candidates, witnesses) + 1e-4)
+        return candidates, worth[candidates] + 0.45 * (len(self._state.labels.classes) / 2) ** 0.4 * typical
+
+    @cached_property
+    def _doubts(self) -> tuple[Array, Array]:
+        """The log of each row's worth as a query, wherever the labels lie, and a sample of doubtful rows."""
+        state, counts = self._state, np.bincount(self._state.labels.y).astype(np.float32)
+        scores = state.scores.astype(np.float32)
+        logits = np.array([0 * scores, scores]) if scores.ndim == 1 else np.ascontiguousarray(scores.T)
+        # Leaning against a class with few labels moves the doubt into it, where more of it can be found.
+        scarcity = np.log(counts.max() / counts).clip(max=4)[:, None]
+        probabilities = softmax(1.5 * logits - 0.55 * scarcity - 0.2 * scarcity**2)
+        first, second = np.zeros((2, len(scores)), np.float32)
+        for row in probabilities:
+            first, second = np.maximum(first, row), np.maximum(second, np.minimum(first, row))
+        doubt = 1.0001 - (first - second)
+        worth = (
+            1.6 * min(len(state.labels) / 40, 10) ** 0.4 * np.log(doubt)
+            + 0.4 * np.log((1 / counts) @ probabilities)
+            - 0.25 * self._views.at(state.pool)["oddness"][0]
+        )
+        weights = np.cumsum(doubt**0.6, dtype=float)
+        places = (np.arange(WITNESSES) + state.rng.random()) / WITNESSES
+        return worth, weights.searchsorted(places * weights[-1])
+
+    def _remoteness(self, rows: Array) -> Array:
+        return np.log(self._coverage.gaps[rows] + 0.02) + self._state.rng.gumbel(scale=0.05, size=len(rows))
+
+    def _best(self, values: Array) -> Array:
+        free = self._free
+        return free[np.argpartition(-values[free], min(CANDIDATES, len(free) - 1))[:CANDIDATES]]
 
 
-def _doubtful(state: State, n: int, taken: list[int]) -> list[int]:
-    points, free = Views.of(state.pool).points(state.pool, "local"), state.available.copy()
-    free[taken] = False
-    doubt, priority = _doubt(state)
-    share = 0.3 / (1 + len(state.labels) / len(state.labels.classes) / 15)  # narrows as the model improves
-    size = max(int(share * len(free)), 2 * n + len(taken))
-    shortlist, rows = state.lowest(-priority, min(size, int(np.count_nonzero(state.available)))), list(taken)
-    for done in range(0, n, ROUND):
-        size = min(n - done, ROUND)
-        candidates = state.rng.permutation(shortlist[free[shortlist]])[: CANDIDATES + 2 * (size - 1)]
-        witnesses = np.concatenate([candidates, state.rng.permutation(len(free))[:WITNESSES]])
-        weights = doubt[witnesses] ** 2
-        weights[: len(candidates)] *= min(1, WITNESSES / len(free))  # their chance of being drawn
-        known = _nearest(points, np.array([*state.labels.positions, *rows]), candidates)
-        chosen = least_variance(points[known], points[witnesses], weights, len(candidates), size)
-        rows += candidates[chosen].tolist()
-        free[rows] = False
-    return rows[len(taken) :]
-
-
-def least_variance(known: Points, witnesses: Points, weights: Array, n_candidates: int, n: int) -> list[int]:
-    """Greedily choose `n` of the first witnesses, to leave the least weighted posterior variance over all."""
-    explained = witnesses.similarity(known) @ inverse_root(known.gram(), NOISE).T.astype(np.float32)
-    covariance = witnesses[:n_candidates].similarity(witnesses) - explained[:n_candidates] @ explained.T
-    weights = weights.astype(np.float32)
-    chosen: list[int] = []
-    while True:
-        variances = covariance.diagonal() + NOISE
-        gains = covariance**2 @ weights / variances
-        gains[chosen] = -np.inf
-        chosen.append(best := int(gains.argmax()))
-        if len(chosen) == n:
-            return chosen
-        covariance -= np.outer(covariance[:, best] / variances[best], covariance[best])
-
-
-def _doubt(state: State) -> tuple[Array, Array]:
-    """How close each row's two likeliest classes are; and that, raised where those have few labels."""
-    probabilities = as_probabilities(state.scores)
-    first, second = np.zeros((2, len(probabilities)))
-    for column in probabilities.T:
-        first, second = np.maximum(first, column), np.maximum(second, np.minimum(first, column))
-    doubt = 1 - (first - second)
-    return doubt, doubt * (probabilities @ np.bincount(state.labels.y) ** -0.3)
-
-
-def _nearest(points: Points, labelled: Array, candidates: Array) -> Array:
-    """Bound the cost by keeping the labels that say most about the candidates."""
-    if len(labelled) <= MAX_CENTRES:
-        return labelled
-    closeness = points[labelled].similarity(points[candidates]).max(axis=1)
-    return labelled[np.argsort(-closeness)[:MAX_CENTRES]]
+def _spacing(X: Array) -> Array:
+    k = min(15, X.shape[1] - 1)
+    return np.partition(distances(X, X), k, axis=1)[:, : k + 1].mean(axis=1) + 0.02

@@ -5,10 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from caal_core.method import Method
-from caal_core.models.ensemble import KernelEnsemble, share_shift
+from caal_core.models.committee import Committee
+from caal_core.models.shares import share_shift
 from caal_core.parts import Array, Model, Rows, TrainingSet
-from caal_core.queries.coverage import Cover, SettleDoubt
+from caal_core.queries.coverage import SettleDoubt
 from caal_core.queries.sampling import at_random
 from caal_core.study.benchmark.peers import MARGIN_PEERS, herding_then_margin, max_herding, standard_scores
 
@@ -29,7 +32,8 @@ class _Corrected(Model):
 
     def fit(self, train: TrainingSet) -> None:
         self._model.fit(train)
-        self._shift = share_shift(self._model.probabilities(self._pool).T, KernelEnsemble().share_power)
+        logits = np.log(self._model.probabilities(self._pool).T + 1e-12)
+        self._shift = share_shift(logits, np.bincount(train.y))[:, 0]
 
     def scores(self, rows: Rows) -> Array:
         scores = self._model.scores(rows)
@@ -43,8 +47,10 @@ ABLATIONS = [
     _SVM.replace(name="the peers' SVM, auto's queries", start=_AUTO.start, query=_AUTO.query),
     _SVM.replace(name="margin, svm + share correction", model=ShareCorrected(_SVM.model)),
     _LOGISTIC.replace(name="margin, logistic + share correction", model=ShareCorrected(_LOGISTIC.model)),
-    _AUTO.replace(name="auto, no share correction", model=KernelEnsemble(share_power=0)),
-    _AUTO.replace(name="auto, plain view only", model=KernelEnsemble(views=("plain",))),
-    _AUTO.replace(name="auto, no outliers", start=Cover(None), query=SettleDoubt(outlier_every=None)),
+    _AUTO.replace(name="auto, no share correction", model=Committee(shares=False)),
+    _AUTO.replace(name="auto, no oddness", model=Committee(oddness=False)),
+    _AUTO.replace(name="auto, no forest", model=Committee(forest=0)),
+    _AUTO.replace(name="auto, no neighbours or discriminant", model=Committee(neighbours=0, discriminant=0)),
+    _AUTO.replace(name="auto, no search", start=SettleDoubt(explore=False), query=SettleDoubt(explore=False)),
     _AUTO.replace(name="auto, z-scores", prepare=standard_scores),
 ]

@@ -15,7 +15,7 @@ from caal_core.parts import Array
 from caal_core.study.benchmark.packaged import FRESH, load_packaged
 from caal_core.study.protocols import Holdout, Split
 
-# Drawn at random before any design work, from all but cmc, gcredit, rwine and sleaf.
+# Drawn at random before any design work, from all the catalogue but cmc, gcredit, rwine and sleaf.
 SET_ASIDE = ("banknote", "digits", "imseg", "nomao", "pima", "spambase")
 MAX_POOL, MAX_TEST, MIN_CLASS = 2_000, 1_000, 5
 RARE_SHARE = 0.03  # what a class of over 5% is thinned to
