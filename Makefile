@@ -61,6 +61,4 @@ $(VENV)/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=...")'
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
 	$(RUN) pip install --quiet --no-compile --constraint constraints.txt --editable ".[notebooks,cluster,peers,test]"
-	@# Compile the default method now, and not in the middle of someone's labelling.
-	@$(VENV)/bin/python -c 'import caal_core; a = caal_core.ActiveLearner([[0], [1]]); a.teach([0, 1], [0, 1]); a.predict()'
 	touch $@

@@ -29,7 +29,8 @@ def query_seconds(n_rows: int, n_features: int, n_labels: int, batch: int) -> di
     with threadpool_limits(1):
         times = [time.process_time()]
         learner = ActiveLearner(X, "auto")
-        learner.teach(np.arange(n_labels), y[:n_labels])
+        known = np.arange(n_labels - 1)  # a query at a round count would scout, and fit no model
+        learner.teach(known, y[known])
         for _ in range(10 if batch == 1 else 1):
             rows = learner.query(batch)
             learner.teach(rows, y[rows])
