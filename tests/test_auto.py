@@ -12,6 +12,7 @@ from sklearn.metrics import balanced_accuracy_score
 from caal_core import ActiveLearner, Method
 from caal_core.data.softening import soften
 from caal_core.models import committee, relevance, ridges, shares, views
+from caal_core.models.distances import distances, similarity
 from caal_core.parts import Rows
 from caal_core.queries import coverage
 
@@ -54,8 +55,8 @@ def test_softening_ignores_units_and_bounds_new_rows(unit):
 def test_similarity_is_the_cauchy_kernel_of_weighted_distances():
     rng = np.random.default_rng(0)
     (A, B), weights = rng.normal(size=(2, 20, 5)), rng.random(5)
-    np.testing.assert_allclose(views.similarity(views.distances(A.T, B.T)), cauchy(A, B))
-    np.testing.assert_allclose(views.distances(A.T, B.T, weights), cdist(A, B, "sqeuclidean", w=weights))
+    np.testing.assert_allclose(similarity(distances(A.T, B.T)), cauchy(A, B))
+    np.testing.assert_allclose(distances(A.T, B.T, weights), cdist(A, B, "sqeuclidean", w=weights))
 
 
 def test_the_local_view_shrinks_what_neighbours_differ_in():

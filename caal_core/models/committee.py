@@ -10,11 +10,12 @@ from typing import ClassVar
 
 import numpy as np
 
+from caal_core.models.distances import blocks, closeness
 from caal_core.models.forest import Forest, vote
 from caal_core.models.relevance import relevance, spreads
 from caal_core.models.ridges import Ridges
 from caal_core.models.shares import confidence, share_shift, softmax
-from caal_core.models.views import Coordinates, Views, blocks, closeness, take
+from caal_core.models.views import Coordinates, Views, take
 from caal_core.parts import Array, Model, Rows, TrainingSet
 
 MAX_CENTRES = 600  # more labels than this are all fitted by the ridges, but only this many by the others

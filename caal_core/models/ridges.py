@@ -6,7 +6,8 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve, lapack
 from sklearn.utils import gen_batches
 
-from caal_core.models.views import Coordinates, distances, similarity, take
+from caal_core.models.distances import distances, similarity
+from caal_core.models.views import Coordinates, take
 from caal_core.parts import Array
 
 NOISES = np.array([0.02, 0.1, 0.6])

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
+from caal_core.models.distances import blocks, closeness, distances, lengths
 from caal_core.parts import Array, Matrix, Rows
 
 Coordinates: TypeAlias = dict[str, Array]
@@ -16,7 +17,6 @@ Coordinates: TypeAlias = dict[str, Array]
 SAMPLE = 1_500  # rows that stand for a larger pool
 DIRECTIONS, AXES = 64, 32
 NEIGHBOURS = 10
-BLOCK = 2**17  # distances at a time, so that they stay in the processor's cache
 
 
 class Views:
@@ -68,39 +68,6 @@ class Views:
 
 def take(views: Coordinates, rows: Array | slice) -> Coordinates:
     return {view: columns[:, rows] for view, columns in views.items()}
-
-
-def blocks(many: int, few: int) -> list[slice]:
-    """Slices of many rows, each small enough to measure against a few others."""
-    size = max(BLOCK // few, 256)
-    return [slice(start, start + size) for start in range(0, many, size)]
-
-
-def lengths(X: Array) -> Array:
-    """Each column's squared length."""
-    return np.einsum("ij,ij->j", X, X)
-
-
-def distances(A: Array, B: Array, weights: Array | None = None) -> Array:
-    """Squared distances from each column of A to each of B, with the coordinates weighted if asked."""
-    weighted = A if weights is None else weights[:, None] * A
-    squared = (-2 * weighted.T) @ B
-    squared += np.einsum("ij,ij->j", weighted, A)[:, None]
-    squared += lengths(B) if weights is None else weights @ np.square(B)
-    return np.abs(squared, out=squared)  # rounding can take a zero below zero
-
-
-def similarity(squared: Array) -> Array:
-    """The Cauchy kernel 1 / (1 + d²), a mixture of Gaussian kernels of every length scale. Works in place."""
-    squared += 1
-    return np.reciprocal(squared, out=squared)
-
-
-def closeness(squared: Array, softening: float) -> Array:
-    """(d² + softening)⁻³, which falls so fast that a sum of it is ruled by the nearest few rows."""
-    inverse = np.reciprocal(squared + softening)
-    inverse *= np.square(inverse)
-    return inverse
 
 
 def _crowding(landmarks: Array, X: Array) -> Array:

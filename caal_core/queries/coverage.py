@@ -13,8 +13,9 @@ from typing import ClassVar
 
 import numpy as np
 
+from caal_core.models.distances import distances, lengths, similarity
 from caal_core.models.shares import softmax
-from caal_core.models.views import Views, distances, lengths, similarity
+from caal_core.models.views import Views
 from caal_core.parts import Array, Rows, State
 
 CANDIDATES, WITNESSES = 40, 300  # rows that are weighed as the next query, and doubtful rows to cover
