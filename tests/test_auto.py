@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse, stats
 from scipy.spatial.distance import cdist
-from sklearn.datasets import make_blobs
+from sklearn.datasets import make_blobs, make_classification
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
@@ -214,6 +214,15 @@ def test_confidence_is_near_accuracy_on_even_classes(n_classes, spread):
     probabilities, predicted = learner.predict_proba(), learner.predict()
     assert (learner.classes_[probabilities.argmax(axis=1)] == predicted).all()
     assert probabilities.max(axis=1).mean() == pytest.approx(np.mean(predicted == y), abs=0.15)
+
+
+def test_many_noisy_labels_do_not_make_it_overconfident():
+    X, y = make_classification(4000, 12, n_informative=6, n_classes=4, flip_y=0.1, random_state=0)
+    learner = ActiveLearner(X[:3000])
+    learner.teach(range(2000), y[:2000])
+    probabilities = learner.predict_proba(X[3000:])
+    accuracy = np.mean(probabilities.argmax(axis=1) == y[3000:])
+    assert probabilities.max(axis=1).mean() == pytest.approx(accuracy, abs=0.07)
 
 
 def test_many_labels_all_count_and_single_out_the_relevant_features():

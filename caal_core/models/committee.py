@@ -78,9 +78,8 @@ class _BoundCommittee(Model):
 
     def probabilities(self, rows: Rows) -> Array:
         """As if the classes were about equally common, and as confident as leave-one-out bears out."""
-        factor = (
-            confidence(RIDGES * self._ridges.left_out, self._y) / 2
-        )  # the other members double the logits
+        # Only the ridges can leave a label out. The other members together weigh about RIDGES too.
+        factor = confidence(RIDGES * self._ridges.left_out, self._y) / (1 + self._trust)
         return softmax(factor * self._logits(rows).astype(float)).T
 
     def _at(self, rows: Rows) -> Coordinates:
@@ -96,9 +95,8 @@ class _BoundCommittee(Model):
         """The logits of all members that learn from the labels alone."""
         recipe, views, sizes = self._recipe, self._at(rows), np.log(self._counts, dtype=np.float32)
         columns = rows.cached((self._views, recipe.oddness), lambda: _forest_columns(views))
-        logits = np.hstack(
-            [self._by_distance(take(views, block)) for block in blocks(len(rows), len(self._y))]
-        )
+        parts = (take(views, block) for block in blocks(len(rows), len(self._y)))
+        logits = np.hstack([self._by_distance(part) for part in parts])
         logits += recipe.forest * np.log(vote(columns, *self._forest.trees).T + 0.05, dtype=np.float32)
         logits += np.outer(0.23 * np.tanh(sizes.mean() - sizes), views["oddness"][0])  # odd suggests rare
         return logits
