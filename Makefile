@@ -40,6 +40,7 @@ test: $(_ready) ## Run ruff, mypy, pytest, the doctests and nbval
 	$(_run) ruff check
 	$(_run) ruff format --check
 	$(_run) mypy
+	$(if $(VENV),$(VENV)/bin/)lint-imports --no-logo
 	$(_here) $(_run) pytest -q -n auto --dist loadfile --doctest-modules --nbval-lax --nbval-current-env tests notebooks caal_core
 
 test-browser: $(_ready) ## Test the labelling widget in Chromium, which must be on the PATH

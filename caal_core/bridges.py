@@ -1,7 +1,5 @@
 """Bridges to and from scikit-activeml, which the `peers` extra installs. Nothing else imports this module."""
 
-from __future__ import annotations
-
 import inspect
 import warnings
 from copy import deepcopy
@@ -13,7 +11,7 @@ from skactiveml.base import SingleAnnotatorPoolQueryStrategy, SkactivemlClassifi
 from skactiveml.utils import MISSING_LABEL, is_labeled
 from sklearn.utils import check_random_state
 
-from caal_core.learner import ActiveLearner
+from caal_core.learner.active_learner import ActiveLearner
 from caal_core.methods import Method
 from caal_core.parts import SYNTHETIC, Array, Rows, State, TrainingSet
 

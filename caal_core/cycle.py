@@ -1,22 +1,33 @@
 """The cycle itself: labels → augment → balance → fit → query."""
 
-from __future__ import annotations
-
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from caal_core.parts import Array, Model, Rows, State, TrainingSet, bind
 
-if TYPE_CHECKING:
-    from caal_core.methods import Method
+
+class Parts(Protocol):
+    """What the cycle needs of a method. `caal_core.Method` has it."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def start(self) -> Any: ...
+    @property
+    def augment(self) -> Any: ...
+    @property
+    def balance(self) -> Any: ...
+    @property
+    def query(self) -> Any: ...
+    def bind_model(self, pool: Rows) -> Model: ...
 
 
 class Cycle:
     """A method's parts bound to one pool and one list of classes. Each is bound when first needed."""
 
-    def __init__(self, method: Method, pool: Rows, classes: Array, seed: int) -> None:
+    def __init__(self, method: Parts, pool: Rows, classes: Array, seed: int) -> None:
         self.method = method
         self.pool = pool
         self.labels = TrainingSet(pool, np.empty(0, np.intp), np.empty(0, np.intp), classes, (seed,))

@@ -1,7 +1,5 @@
 """A method names the parts of one active-learning cycle. The named methods are a table at the end."""
 
-from __future__ import annotations
-
 import dataclasses
 import sys
 import warnings
@@ -9,15 +7,14 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from caal_core.auto.calibration import Calibrated
 from caal_core.auto.committee import Committee
-from caal_core.auto.goals import Costs, as_goal
 from caal_core.auto.query import SettleDoubt
 from caal_core.auto.scaling import rank_scale
 from caal_core.caal.augmentation import ClassAugmenter
 from caal_core.caal.spo import SPO
 from caal_core.data.checks import as_count
-from caal_core.data.scaling import standardise, unit_range
+from caal_core.goals.calibration import Calibrated
+from caal_core.goals.goals import Costs, as_goal
 from caal_core.models.classifier import Classifier
 from caal_core.models.harmonic import Harmonic, least_risk
 from caal_core.models.linear_svm import LinearSVM
@@ -27,6 +24,7 @@ from caal_core.parts import Model, Rows
 from caal_core.queries.qbm import QBM
 from caal_core.queries.sampling import at_random, spread
 from caal_core.queries.uncertainty import entropy, margin
+from caal_core.solvers.scaling import standardise, unit_range
 
 
 @dataclasses.dataclass(frozen=True)

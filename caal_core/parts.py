@@ -15,23 +15,20 @@ taught, and the classes stay the same: anything else binds it afresh. A part may
 largest pool it can bear, and `max_classes`.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
-Array: TypeAlias = NDArray[Any]
-Matrix: TypeAlias = Any  # a float array or a CSR matrix
-Transform: TypeAlias = Callable[[Matrix], Matrix]
-T = TypeVar("T")
+type Array = NDArray[Any]
+type Matrix = Any  # a float array or a CSR matrix
+type Transform = Callable[[Matrix], Matrix]
 
 SYNTHETIC = -1  # the position of a row that is not in the pool
 
@@ -53,7 +50,7 @@ class Rows:
         table = None if self.table is None else self.table.iloc[positions]
         return Rows(self.X[positions], table, None if self.texts is None else self.texts[positions])
 
-    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def cached[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """Keep what depends on the rows alone, to share it between parts and across corrections."""
         if key not in self._cache:
             self._cache[key] = compute()

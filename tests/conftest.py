@@ -50,11 +50,11 @@ def _is_loopback(host):
 @pytest.fixture(scope="session")
 def model_folder():
     """The pretrained model: the one download in the tests, made by a process of its own."""
-    from caal_core.data.embedding import _download
+    from caal_core.data.text.embedding import _download
 
     with contextlib.suppress(OSError):
         return _download()
-    command = [sys.executable, "-c", "from caal_core.data.embedding import _download; _download()"]
+    command = [sys.executable, "-c", "from caal_core.data.text.embedding import _download; _download()"]
     done = subprocess.run(command, env=os.environ | {"CAAL_OFFLINE": "0"}, capture_output=True, text=True)
     if done.returncode:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"No pretrained model: {done.stderr[-300:]}")

@@ -1,17 +1,15 @@
 """`auto`'s model: kernel ridge regressions and extremely randomised trees, which err in different ways."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from caal_core.auto.calibration import MIN_HELD_OUT, as_scores, interleaved, softmax
 from caal_core.auto.constants import CONSTANTS, TYPICAL_LABELS, Constants
 from caal_core.auto.ridges import Ridges, relevance, spreads
 from caal_core.auto.text import text_model
 from caal_core.auto.views import MAX_FEATURES, Coordinates, Views, take
+from caal_core.goals.calibration import MIN_HELD_OUT, as_scores, interleaved, softmax
 from caal_core.parts import Array, Model, Rows, TrainingSet
 from caal_core.solvers.forest import extra_trees
 
@@ -29,6 +27,11 @@ class Committee:
     constants: Constants = CONSTANTS
     max_rows: ClassVar[int] = 10_000
     reads_texts: ClassVar[bool] = True
+
+    @property
+    def prior_spreads(self) -> tuple[float, float]:
+        """Of the slope and the intercepts that calibrate this model."""
+        return self.constants.slope_spread, self.constants.intercept_spread
 
     def bind(self, pool: Rows) -> Model:
         """An unfitted model for the pool."""

@@ -1,7 +1,5 @@
 """Every constant of `auto` that was chosen on data. `notebooks/auto_constants.ipynb` fits them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 

@@ -1,7 +1,5 @@
 """Where each row of a pool lies: how far from the labels, and how far from its neighbours."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """`auto`'s queries: cover the pool, search it for more classes, and settle doubt."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
@@ -10,11 +8,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from caal_core.auto.calibration import as_logits, softmax
 from caal_core.auto.constants import CONSTANTS, TYPICAL_LABELS, Constants
 from caal_core.auto.coverage import Coverage, Outliers
 from caal_core.auto.text import text_geometry
 from caal_core.auto.views import geometry, sample_of
+from caal_core.goals.calibration import as_logits, softmax
 from caal_core.parts import Array, Rows, State
 
 CANDIDATES, WITNESSES = 40, 300  # rows that are weighed as the next query, and doubtful rows to cover

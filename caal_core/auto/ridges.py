@@ -1,7 +1,5 @@
 """Kernel ridge regressions on one-hot labels, averaged by their leave-one-out errors."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.linalg import blas, lapack
 

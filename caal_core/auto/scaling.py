@@ -1,15 +1,13 @@
 """`auto`'s scaling of features, which no outlier or long tail can dominate."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np
 from scipy import sparse
 
-from caal_core.data.scaling import dense, standardise
 from caal_core.parts import Array, Matrix, Transform
 from caal_core.solvers.compiling import compiled
+from caal_core.solvers.scaling import dense, standardise
 
 CELLS, MIN_SAMPLE = 2_000_000, 1_000  # the scaling is fitted on so many cells of the pool, or so many rows
 WIDE, MOSTLY_EMPTY = 100, 0.1  # a sparse pool with more columns, and less of it filled, stays sparse

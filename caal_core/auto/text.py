@@ -4,8 +4,6 @@ Embeddings win with few labels and short texts; words with many labels, jargon o
 `python -m support.text.design` measures each constant against its half and its double.
 """
 
-from __future__ import annotations
-
 from itertools import product
 from typing import Any
 
@@ -13,10 +11,10 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 from sklearn.utils import gen_batches
 
-from caal_core.auto.calibration import as_logits, as_scores
 from caal_core.auto.ridges import ridge, ridge_on_centres
 from caal_core.auto.text_features import Context, Meaning, Words
-from caal_core.data.texts import Texts
+from caal_core.data.text.texts import Texts
+from caal_core.goals.calibration import as_logits, as_scores
 from caal_core.parts import Array, Matrix, Model, Rows, TrainingSet
 
 # Each regression's kernel is one of these mixtures of the kernels on context, meaning and words.

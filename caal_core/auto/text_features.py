@@ -1,13 +1,11 @@
 """Features of texts that need no labels. Each is fitted on the pool's sample, and has rows of unit length."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 from sklearn.utils import gen_batches
 from sklearn.utils.extmath import randomized_svd, row_norms
 
-from caal_core.data.texts import Texts, term_options
+from caal_core.data.text.texts import Texts, term_options
 from caal_core.parts import Array, Matrix
 
 BUCKETS = 2**20  # terms are hashed, so that a word counts even if the sample lacks it

@@ -1,9 +1,6 @@
 """Coordinates for rows, found without labels. Each view is a float32 array with a column for each row."""
 
-from __future__ import annotations
-
 from functools import lru_cache
-from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +10,7 @@ from caal_core.parts import Array, Matrix, Rows
 from caal_core.solvers.distances import squared_distances
 from caal_core.solvers.svd import leading_directions
 
-Coordinates: TypeAlias = dict[str, Array]
+type Coordinates = dict[str, Array]
 
 SAMPLE = 1_500  # rows that stand for a larger pool
 DIRECTIONS, AXES = 64, 32  # principal axes that are kept for the local view, and as a view themselves

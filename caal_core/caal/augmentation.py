@@ -4,8 +4,6 @@ Each label spreads its influence along the connections, falling as 1/c-distance.
 a strong enough influence joins that class for one cycle, and can still be queried.
 """
 
-from __future__ import annotations
-
 from numbers import Integral, Real
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Density-based connections between rows, and the c-distance along them (CAAL, section 2.1)."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from caal_core.parts import Array

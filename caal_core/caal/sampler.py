@@ -1,7 +1,5 @@
 """What lets CAAL's two steps stand alone, as imbalanced-learn samplers. Nothing here is from the paper."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any, Self
@@ -14,8 +12,8 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from caal_core.data.scaling import dense
 from caal_core.parts import Array, Rows, TrainingSet
+from caal_core.solvers.scaling import dense
 
 
 class Sampler(OneToOneFeatureMixin, BaseEstimator):

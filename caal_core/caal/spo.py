@@ -5,8 +5,6 @@
 3. Draw from the Gaussian that results (Eq. 2.8), and drop the draws that fall among the other class.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial

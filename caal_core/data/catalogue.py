@@ -5,8 +5,6 @@ The bundled files keep the values of the packages that docs/data.md names (commo
 sets, the positive class follows the CAAL paper's rule: the largest class that is still a minority.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

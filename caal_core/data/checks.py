@@ -1,7 +1,5 @@
 """Checks of what users pass to a learner."""
 
-from __future__ import annotations
-
 import math
 from numbers import Integral
 from typing import Any

@@ -1,7 +1,5 @@
 """Load a named data set from the bundle, from the cache, or from its publisher."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import warnings
@@ -13,8 +11,8 @@ import pandas as pd
 
 from caal_core.data.catalogue import BUNDLED, CATALOGUE, DIGESTS, NEWSGROUPS, PAPER_SETS, STEEL_FEATURES
 from caal_core.data.download import replies
+from caal_core.data.files import replacing
 from caal_core.data.publishers import SOURCES
-from caal_core.files import replacing
 from caal_core.parts import Array
 
 __all__ = [

@@ -1,7 +1,5 @@
 """Downloading from hosts that are sometimes slow or down."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator, Sequence
 from io import BytesIO

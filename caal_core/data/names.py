@@ -1,7 +1,5 @@
 """Names of columns and classes, as people spell them."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections.abc import Hashable, Iterable
 from typing import Any

@@ -1,7 +1,5 @@
 """Where each set is published, and how the publisher's file becomes a table with the label last."""
 
-from __future__ import annotations
-
 import re
 import tarfile
 import zipfile

@@ -4,8 +4,6 @@ Scores on actively chosen rows are biased, since those are the hard ones. An aud
 class separately, so that rare classes are seen, and weights each row by the rows that it stands for.
 """
 
-from __future__ import annotations
-
 import warnings
 import zlib
 from collections import Counter
@@ -16,7 +14,7 @@ import pandas as pd
 from scipy.special import fdtri
 
 from caal_core.data.checks import as_count
-from caal_core.learner import ActiveLearner
+from caal_core.learner.active_learner import ActiveLearner
 from caal_core.parts import Array
 from caal_core.store.ledger import Entry
 

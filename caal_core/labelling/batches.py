@@ -1,7 +1,5 @@
 """Batches of rows to label in a spreadsheet."""
 
-from __future__ import annotations
-
 import csv
 import io
 import os
@@ -24,7 +22,7 @@ from caal_core.labelling.sheets import (
     workbook_cells,
     write_sheet,
 )
-from caal_core.learner import ActiveLearner
+from caal_core.learner.active_learner import ActiveLearner
 
 
 def write_batch(learner: ActiveLearner, path: str | os.PathLike[str], n: int = 50) -> pd.DataFrame:

@@ -1,7 +1,5 @@
 """Turning what a person typed into a class."""
 
-from __future__ import annotations
-
 import math
 import unicodedata
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """What the widget shows of a row."""
 
-from __future__ import annotations
-
 import base64
 import io
 from typing import Any
@@ -10,7 +8,7 @@ import pandas as pd
 from IPython.core.formatters import DisplayFormatter
 from scipy import sparse
 
-from caal_core.learner import ActiveLearner
+from caal_core.learner.active_learner import ActiveLearner
 
 MAX_FIELDS, MAX_CHARACTERS = 200, 1_000_000  # of a row, and of a cell
 

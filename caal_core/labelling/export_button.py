@@ -1,14 +1,12 @@
 """Where the widget's Export button writes, and what it says about that file."""
 
-from __future__ import annotations
-
 import os
 import zlib
 from contextlib import suppress
 from pathlib import Path
 
 from caal_core.labelling.results import export, free_path
-from caal_core.learner import ActiveLearner
+from caal_core.learner.active_learner import ActiveLearner
 
 
 class ExportButton:

@@ -4,8 +4,6 @@ JupyterLab can hand a widget's messages to a thread of their own, and an answer 
 while a cell is working with them.
 """
 
-from __future__ import annotations
-
 import threading
 from contextlib import suppress
 from functools import cache

@@ -1,13 +1,11 @@
 """The key, and with it the colour, of each class in the widget."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
 from caal_core.labelling.classes import as_class
-from caal_core.learner import ActiveLearner
+from caal_core.learner.active_learner import ActiveLearner
 
 DIGITS, LETTERS = "1234567890", "abcdefghijklmopqrtvwxyz"  # n, s and u are new class, skip and undo
 KEYS = DIGITS + LETTERS

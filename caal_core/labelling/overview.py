@@ -1,7 +1,5 @@
 """How the labelling is going: the widget's chart, its advice on stopping, and its warning of a leak."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,7 +9,7 @@ from caal_core.data.names import listed
 from caal_core.labelling.keys import wanted_class
 from caal_core.labelling.recall import recall_estimate
 from caal_core.labelling.stopping import StoppingHint
-from caal_core.learner import ActiveLearner
+from caal_core.learner.active_learner import ActiveLearner
 from caal_core.parts import Array
 from caal_core.solvers.svd import leading_directions
 

@@ -1,7 +1,5 @@
 """What the widget's tabs list: past answers, rows found by a search, doubted labels, the audit, columns."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,7 +9,7 @@ import pandas as pd
 from caal_core.labelling.audit import audit_report, pending_audit
 from caal_core.labelling.display import MAX_FIELDS, as_text
 from caal_core.labelling.search import search, snippets
-from caal_core.learner import ActiveLearner
+from caal_core.learner.active_learner import ActiveLearner
 
 DOUBTS = 10  # labels listed
 FIRST_VIEW = {"tab": "progress", "limit": 50, "only": "", "words": "", "request": 0}

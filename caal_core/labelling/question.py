@@ -1,13 +1,11 @@
 """What the widget puts to the person: a row, the answers to choose from, and how far they have come."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 from caal_core.labelling.keys import hues
-from caal_core.learner import ActiveLearner
+from caal_core.learner.active_learner import ActiveLearner
 from caal_core.store.ledger import Entry
 
 AUDIT_ROWS = 50  # drawn by one press of the button

@@ -4,8 +4,6 @@ The rows read lately are taken as a random sample of those that were then unread
 for many more to be left, recall is high. A ranking that beats chance only makes the test more cautious.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,11 +11,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from caal_core.auto.find import is_class
+from caal_core.find.search import is_class
 from caal_core.parts import Array
 
 if TYPE_CHECKING:
-    from caal_core.learner import ActiveLearner
+    from caal_core.learner.active_learner import ActiveLearner
 
 MAX_WINDOWS = 150  # with more finds than this, only some of the longer windows are tried
 BOUNDS = np.arange(1, 20) / 20  # the recalls that are claimed on the way to the target

@@ -1,7 +1,5 @@
 """Labels and predictions beside the original columns."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import tempfile
@@ -15,9 +13,9 @@ from zipfile import ZipFile
 import numpy as np
 import pandas as pd
 
-from caal_core.auto.find import is_class
+from caal_core.find.search import is_class
 from caal_core.labelling.sheets import sheet_path, untyped_columns, unused, workbook_cells, write_sheet
-from caal_core.learner import ActiveLearner
+from caal_core.learner.active_learner import ActiveLearner
 from caal_core.parts import Array
 
 ADDED = [

@@ -1,7 +1,5 @@
 """Finding rows by the text of their cells."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 
@@ -9,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from caal_core.labelling.display import as_text, shown_cells
-from caal_core.learner import ActiveLearner
+from caal_core.learner.active_learner import ActiveLearner
 from caal_core.parts import Array
 
 SNIPPET, LEAD = 160, 30  # characters in a snippet, and before the word that was sought

@@ -1,7 +1,5 @@
 """Writing tables that a spreadsheet will open, with text kept as text, and reading such files back."""
 
-from __future__ import annotations
-
 import math
 import os
 import re
@@ -13,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from caal_core.files import replacing
-from caal_core.learner import ActiveLearner
+from caal_core.data.files import replacing
+from caal_core.learner.active_learner import ActiveLearner
 
 SIGNED_NUMBER = r"[+-](?:[$€£¥₹]?\d*(?:[.,]\d+)*(?<=\d)(?:[eE][+-]?\d+)?(?: ?[%$€£¥₹])?|-?)\Z"
 FORMULA = re.compile(rf"'*(?:[\t\r]|\s*(?!{SIGNED_NUMBER})[=+\-@])")  # but not a number, or a dash for a gap

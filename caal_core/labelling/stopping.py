@@ -1,14 +1,12 @@
 """A hint that more labels have stopped changing the predictions."""
 
-from __future__ import annotations
-
 from collections import deque
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import cohen_kappa_score
 
-from caal_core.learner import ActiveLearner
+from caal_core.learner.active_learner import ActiveLearner
 from caal_core.parts import Array
 
 STEP = 10  # labels between the models compared; successive models always look alike

@@ -1,7 +1,5 @@
 """The labelling widget: it takes the page's messages, and says what to show. The page is in page/."""
 
-from __future__ import annotations
-
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -22,8 +20,8 @@ from caal_core.labelling.keys import current_keys, hues
 from caal_core.labelling.overview import Overview
 from caal_core.labelling.panel import Panel
 from caal_core.labelling.question import AUDIT_ROWS, question
-from caal_core.learner import ActiveLearner
-from caal_core.store.labelled_pool import LeakWarning
+from caal_core.learner.active_learner import ActiveLearner
+from caal_core.learner.labelled_pool import LeakWarning
 from caal_core.store.ledger import Entry
 
 PAGE = Path(__file__).with_name("page")

@@ -1,7 +1,5 @@
 """AdaBoost over Fisher's linear discriminant, as a classifier and as a method's model."""
 
-from __future__ import annotations
-
 from numbers import Integral
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Any scikit-learn classifier as a method's model."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, ClassVar
 

@@ -4,8 +4,6 @@ The field is kept as h = 2f − 1, in [−1, 1]. With G the inverse of the Lapla
 node k the value c moves it to h + (c − h_k)·G[:, k]/G_kk, and G itself changes by one rank.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, ClassVar, NoReturn
 

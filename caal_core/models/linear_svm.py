@@ -1,7 +1,5 @@
 """A linear SVM with the plain hinge loss, as a classifier and as a method's model."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from caal_core.models.two_class import TwoClassClassifier

@@ -1,7 +1,5 @@
 """An SVM that predicts by Platt's probabilities, as LibSVM does when asked for them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import combinations
 from typing import ClassVar

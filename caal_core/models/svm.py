@@ -1,7 +1,5 @@
 """The Gaussian support vector machine: a scikit-learn classifier, and the model of the SVM methods."""
 
-from __future__ import annotations
-
 from numbers import Real
 from typing import Any
 

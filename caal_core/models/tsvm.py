@@ -1,7 +1,5 @@
 """The transductive SVM (Joachims, 1999), switching many labels at once (Sindhwani and Keerthi, 2006)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, ClassVar, NoReturn
 

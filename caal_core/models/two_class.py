@@ -1,7 +1,5 @@
 """What QBM's two classifiers share as scikit-learn estimators."""
 
-from __future__ import annotations
-
 from typing import Any, ClassVar
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The MaxMin rule of SVM active learning (Tong and Koller, 2001). Their Simple rule is `margin`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 

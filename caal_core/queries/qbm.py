@@ -3,8 +3,6 @@
 `BoundQBM.__call__` is the body of the paper's Algorithm 1. Algorithm 2 is `solvers.kmeans.weighted_kmeans`.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from numbers import Integral
 from typing import ClassVar

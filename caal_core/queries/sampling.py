@@ -1,7 +1,5 @@
 """Queries that need no model."""
 
-from __future__ import annotations
-
 import numpy as np
 from sklearn.utils.extmath import row_norms
 

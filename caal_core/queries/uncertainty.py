@@ -1,7 +1,5 @@
 """Uncertainty sampling. With two classes both rules ask for the rows nearest the boundary."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import entr
 

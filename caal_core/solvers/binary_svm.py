@@ -4,8 +4,6 @@ A multiplier is kept as a signed fraction of its class's cost. Most support vect
 from one fit to the next, even as class weights move, so kernel sums are updated only by the few that change.
 """
 
-from __future__ import annotations
-
 import copy
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,16 +1,12 @@
 """What a fitted model remembers about the rows that it has scored."""
 
-from __future__ import annotations
-
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from caal_core.parts import Rows
 
-T = TypeVar("T")
 
-
-class CacheByRows(WeakKeyDictionary[Rows, T]):
+class CacheByRows[T](WeakKeyDictionary[Rows, T]):
     """An entry lasts as long as its rows do. A pickle or a deep copy starts empty."""
 
     def __reduce__(self) -> tuple[Any, ...]:

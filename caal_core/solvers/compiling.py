@@ -1,7 +1,5 @@
 """The one way in which the package calls Numba."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Callable
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Squared distances between rows, and the kernel that `auto` makes of them."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import row_norms

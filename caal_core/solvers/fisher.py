@@ -5,15 +5,13 @@
 S is the weighted scatter within the two classes, m₊ and m₋ are their weighted means, and d counts features.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import row_norms
 
-from caal_core.data.scaling import dense
 from caal_core.parts import Array, Matrix
 from caal_core.solvers.compiling import compiled
+from caal_core.solvers.scaling import dense
 from caal_core.solvers.scatter import MAX_DIRECT, solve_ridge, solve_scatter
 
 RIDGE = 1e-3

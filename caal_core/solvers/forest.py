@@ -4,8 +4,6 @@ The algorithm is that of scikit-learn's `ExtraTreesClassifier`: unpruned trees t
 best by Gini impurity of one random cut in each of a few random features.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Drawing many Gaussian rows and finding where they fall, quickly, for SPO."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from caal_core.parts import Array

@@ -1,7 +1,5 @@
 """Graphs that join the rows within a radius, and searches along them."""
 
-from __future__ import annotations
-
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import gen_batches

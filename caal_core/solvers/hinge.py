@@ -6,8 +6,6 @@ Each stage rounds the hinge's corner over a width of C/σ, minimises that, and u
 Only the rows at the corner enter the Hessian, so a step costs little more than one product with X.
 """
 
-from __future__ import annotations
-
 import warnings
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The dense inverse of a sparse, positive definite matrix."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from sklearn.utils import gen_batches

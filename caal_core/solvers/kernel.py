@@ -6,8 +6,6 @@ column and becomes vector instructions. Distances are sums of squared difference
 in float32 where the expansion into norms and a product does not.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -3,8 +3,6 @@
 The centres of sparse rows stay sparse, where scikit-learn's would take clusters × features.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Each unlabelled row's nearest labelled rows, kept up to date as labels arrive."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 from sklearn.utils import gen_batches

@@ -1,7 +1,5 @@
 """The linear system behind both Fisher's discriminant and the linear SVM's Newton step."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg

@@ -8,8 +8,6 @@ The residual y − Kβ is the downhill gradient. β is optimal when no row whose
 residual than one whose β can fall; the optimality gap is the largest such difference.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

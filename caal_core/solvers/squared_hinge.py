@@ -5,8 +5,6 @@
 It is LIBLINEAR's problem. That would store the dense features as sparse ones, and take several times as long.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from caal_core.parts import Array, Matrix

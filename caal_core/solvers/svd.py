@@ -1,7 +1,5 @@
 """The directions along which rows vary most: all of them exactly, or the leading few by sampling."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.linalg.lapack import dpstrf, dsyevd
 from sklearn.utils.extmath import randomized_svd

@@ -1,1 +1,1 @@
-"""What a learner has been told, in memory and on disk."""
+"""The log on disk, and row identity."""

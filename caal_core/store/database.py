@@ -1,7 +1,5 @@
 """The SQLite file of a label log: its tables, its format number and its transactions."""
 
-from __future__ import annotations
-
 import os
 import sqlite3
 import uuid

@@ -3,8 +3,6 @@
 They store the digests that are computed here, so none of this may change.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re
@@ -21,7 +19,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from caal_core.data.encoding import Encoder
+from caal_core.data.columns.encoding import Encoder
 from caal_core.data.tables.options import Metadata
 from caal_core.parts import Array
 from caal_core.store.database import NEW_IN_FORMAT_2

@@ -3,8 +3,6 @@
 Logs and batches store sums of these numbers, so every rule here is part of their formats.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import unicodedata
@@ -57,7 +55,7 @@ def hashes(column: pd.Series | Matrix) -> Hashes:
         return _of_objects(column.tolist())
     try:
         codes, distinct = pd.factorize(column)
-    except (TypeError, NotImplementedError):  # lists, in an Arrow column
+    except TypeError, NotImplementedError:  # lists, in an Arrow column
         return _of_objects(column.tolist())
     return Hashes(*(part[codes] for part in _of_distinct([*distinct.tolist(), None])))
 

@@ -5,8 +5,6 @@ and serve only to tell apart twins: rows with the same digest. Twins that nothin
 matched in order. Where it is unclear which twin is meant, the row counts as absent.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -15,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from caal_core.data.encoding import Encoder
+from caal_core.data.columns.encoding import Encoder
 from caal_core.parts import Array
 from caal_core.store.hashing import GAP, SCIENTIFIC, Hashes, as_numbers, as_resaved, hashes, salted, text_hash
 

@@ -1,10 +1,8 @@
 """What a learner has been told about each row."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -31,7 +29,7 @@ class Renaming(NamedTuple):
     names: dict[Any, Any]
 
 
-Event: TypeAlias = Entry | Renaming
+type Event = Entry | Renaming
 
 
 class Log(Protocol):

@@ -1,7 +1,5 @@
 """A learner's labels on disk, each tied to its row and not to a position. Entries are only ever added."""
 
-from __future__ import annotations
-
 import json
 import os
 import secrets
@@ -13,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from caal_core.data.encoding import Encoder
+from caal_core.data.columns.encoding import Encoder
 from caal_core.data.names import listed
 from caal_core.store import format1
 from caal_core.store.database import Database

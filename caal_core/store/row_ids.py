@@ -1,7 +1,5 @@
 """A row's marks as a text that no spreadsheet takes for a number, so that a batch finds its rows again."""
 
-from __future__ import annotations
-
 import re
 import struct
 from base64 import b32decode, b32encode

@@ -1,7 +1,5 @@
 """Check what `sweep` is given, and put it in one form."""
 
-from __future__ import annotations
-
 import inspect
 import warnings
 from collections.abc import Mapping
@@ -13,9 +11,9 @@ import pandas as pd
 from scipy import sparse
 from sklearn.metrics import get_scorer, get_scorer_names
 
+from caal_core.data.columns.encoding import Encoder
 from caal_core.data.datasets import load_dataset
-from caal_core.data.embedding import Embedder, as_embedder
-from caal_core.data.encoding import Encoder
+from caal_core.data.text.embedding import Embedder, as_embedder
 from caal_core.methods import Method
 from caal_core.parts import Array
 from caal_core.study.metrics import METRICS

@@ -1,7 +1,5 @@
 """Finished runs on disk: one file each, of a checksum and then plain arrays."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import os
@@ -10,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 
-from caal_core.files import replacing
+from caal_core.data.files import replacing
 from caal_core.study.simulate import Curve
 
 FORMAT = 2

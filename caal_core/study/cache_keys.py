@@ -1,7 +1,5 @@
 """A digest of a value and of the code behind it, under which its results can be cached."""
 
-from __future__ import annotations
-
 import dis
 import hashlib
 import os
@@ -29,7 +27,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from caal_core.learner import ActiveLearner
+from caal_core.learner.active_learner import ActiveLearner
 from caal_core.study.sources import PACKAGES, SOURCES, TABLE
 
 _PLAIN = {str, bytes, int, float, bool, type(None), tuple, list, dict}
@@ -76,7 +74,7 @@ def fingerprint(value: Any, runs: bool = True) -> Fingerprint | None:
     describer = _Describer(digest := hashlib.sha256(), runs)
     try:
         describer.dump(value)
-    except (pickle.PicklingError, TypeError, ValueError, AttributeError, ImportError, RecursionError):
+    except pickle.PicklingError, TypeError, ValueError, AttributeError, ImportError, RecursionError:
         return None
     return Fingerprint(digest.hexdigest(), frozenset(describer.modules))
 

@@ -1,7 +1,5 @@
 """Tables as LaTeX, in which names stay text."""
 
-from __future__ import annotations
-
 import pandas as pd
 
 _ESCAPES = str.maketrans(

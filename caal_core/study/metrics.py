@@ -4,8 +4,6 @@ Each takes `Predictions` and gives a number a cycle. A score that compares class
 hold only one, and a score of one class is NaN if they lack it.
 """
 
-from __future__ import annotations
-
 from functools import lru_cache, wraps
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Figures fit for a paper, in which a method always looks the same."""
 
-from __future__ import annotations
-
 import io
 import math
 import textwrap

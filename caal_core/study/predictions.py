@@ -1,11 +1,9 @@
 """What a run predicted for its test rows, as a metric receives it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -93,7 +91,7 @@ class Predictions:
         return log_odds(self.recorded["decisions"])
 
 
-Metric: TypeAlias = Callable[[Predictions], Array]
+type Metric = Callable[[Predictions], Array]
 
 
 def log_odds(logits: Array) -> Array:

@@ -3,12 +3,10 @@
 Each is drawn from the seed and the run's number alone, so every method and every sweep gets the same ones.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,10 +15,10 @@ from numpy.random import Generator
 from caal_core.parts import Array
 
 # Both receive the classes as the numbers 0, 1, … in the labels' sorted order.
-Split: TypeAlias = Callable[[Array, Generator], tuple[Array, Array]]  # gives the pool's rows and the test's
-FirstLabels: TypeAlias = Callable[[Array, Generator], Array]  # gives positions in the pool
+type Split = Callable[[Array, Generator], tuple[Array, Array]]  # gives the pool's rows and the test's
+type FirstLabels = Callable[[Array, Generator], Array]  # gives positions in the pool
 # Receives the pool's rows and true labels, and gives the labeller's answer for each row, or None.
-Labeller: TypeAlias = Callable[[Any, Array, Generator], Any]
+type Labeller = Callable[[Any, Array, Generator], Any]
 ABSTAINS = -1
 
 # The CAAL paper's "Max Cycle", in the order of its Table 2.

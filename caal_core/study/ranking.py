@@ -1,7 +1,5 @@
 """All methods against each other: areas under their curves, wins and losses, and ranks over data sets."""
 
-from __future__ import annotations
-
 from itertools import combinations
 from typing import NamedTuple
 

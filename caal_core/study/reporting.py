@@ -1,7 +1,5 @@
 """The tables and figures of a paper's results section, from a sweep's table."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence

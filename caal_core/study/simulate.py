@@ -1,23 +1,21 @@
 """One run: a learner whose queries are answered from known labels."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Container, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from caal_core.learner import ActiveLearner
+from caal_core.learner.active_learner import ActiveLearner
 from caal_core.methods import Method
 from caal_core.parts import Array
 from caal_core.study.predictions import UNSEEN, Metric, Predictions, Truth, by_column, log_odds
 from caal_core.study.protocols import ABSTAINS, Trial
 
-Observer: TypeAlias = Callable[[ActiveLearner, Array], Mapping[str, float]]
-Scorer: TypeAlias = Callable[..., float]  # scikit-learn's: (estimator, X, y) -> number
+type Observer = Callable[[ActiveLearner, Array], Mapping[str, float]]
+type Scorer = Callable[..., float]  # scikit-learn's: (estimator, X, y) -> number
 _BLOCK = 2**16  # how many predictions are held before they are scored
 
 

@@ -1,7 +1,5 @@
 """The identity of this package's code: what its modules say, less docstrings, comments and layout."""
 
-from __future__ import annotations
-
 import ast
 import hashlib
 import sys
@@ -12,8 +10,8 @@ from importlib import import_module, metadata
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
-from caal_core.data.embedding import Embedder
-from caal_core.data.encoding import Encoder
+from caal_core.data.columns.encoding import Encoder
+from caal_core.data.text.embedding import Embedder
 from caal_core.methods import Method
 from caal_core.store.log import LabelLog
 

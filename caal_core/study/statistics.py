@@ -6,10 +6,8 @@ given, it is the table's `test_ratio` column, or without one five-fold cross-val
 gives the plain t interval for independent runs.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,7 +16,7 @@ from scipy import stats
 
 from caal_core.parts import Array
 
-Rule: TypeAlias = Literal["five", "first", "lasting"]
+type Rule = Literal["five", "first", "lasting"]
 SIGNIFICANT = 0.05
 FIVE_FOLD = 0.25
 

@@ -1,7 +1,5 @@
 """Many runs of many methods on many data sets, as one tidy table."""
 
-from __future__ import annotations
-
 import functools
 import hashlib
 import os
@@ -12,13 +10,13 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, fields, is_dataclass
 from functools import partial
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from caal_core.data.embedding import Pretrained
+from caal_core.data.text.embedding import Pretrained
 from caal_core.methods import Method
 from caal_core.models.classifier import Classifier
 from caal_core.parts import Array
@@ -42,9 +40,8 @@ from caal_core.study.protocols import (
 from caal_core.study.simulate import Curve, Data, Measures, Observer, Scorer, simulate
 from caal_core.study.workers import Job, compute
 
-T = TypeVar("T")
-BySet: TypeAlias = T | Mapping[str, T]
-Metrics: TypeAlias = str | Mapping[str, str | Metric | Scorer]
+type BySet[T] = T | Mapping[str, T]
+type Metrics = str | Mapping[str, str | Metric | Scorer]
 
 
 @dataclass(eq=False)

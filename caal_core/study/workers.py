@@ -1,7 +1,5 @@
 """Where runs are computed: in this process, on this machine's cores, or on a Dask cluster."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Generator, Sequence
 from contextlib import nullcontext
@@ -12,7 +10,7 @@ from typing import Any
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from threadpoolctl import ThreadpoolController
 
-from caal_core.data.embedding import Embedder
+from caal_core.data.text.embedding import Embedder
 from caal_core.study.simulate import Curve, Data
 from caal_core.study.sources import code_digest
 
@@ -46,7 +44,7 @@ class Job:
             raise
 
 
-Finished = Generator[tuple[int, Curve], None, None]  # positions in the list of runs, as each one ends
+type Finished = Generator[tuple[int, Curve]]  # positions in the list of runs, as each one ends
 _thread_pools = cache(ThreadpoolController)  # finding them takes milliseconds
 
 

@@ -5,8 +5,6 @@ A claim says that a quantity lies in a range: a lead above 0, say, or a gap unde
 *undecided*. It is *not testable* if our experiment cannot bear on it, whatever the numbers.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from math import inf, isnan, nan

@@ -1,7 +1,5 @@
 """`make compare`: which method is best on a user's labelled file."""
 
-from __future__ import annotations
-
 import os
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -13,9 +11,9 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import StratifiedKFold
 
-from caal_core.auto.goals import Costs, as_goal, check_costs
+from caal_core.data.columns.encoding import Encoder
 from caal_core.data.datasets import load_dataset
-from caal_core.data.encoding import Encoder
+from caal_core.goals.goals import Costs, as_goal, check_costs
 from caal_core.methods import Method
 from caal_core.parts import Array
 from caal_core.study import plots

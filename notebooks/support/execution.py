@@ -1,7 +1,5 @@
 """Run the notebooks of the checkout that is the current folder, through papermill."""
 
-from __future__ import annotations
-
 import ast
 import os
 import time

@@ -5,8 +5,6 @@ A notebook gets those of `profile`, `datasets`, `output`, `scheduler` and the ty
 that it belongs to ("paper" if it does not say; a "tool" runs only by name), and the sets to fetch first.
 """
 
-from __future__ import annotations
-
 import ast
 import os
 import re
@@ -105,7 +103,7 @@ def _as_parameters(settings: Mapping[str, str], known: list[Notebook]) -> dict[s
         if text:
             try:
                 parameters[matches[0]] = ast.literal_eval(text)
-            except (ValueError, SyntaxError):
+            except ValueError, SyntaxError:
                 parameters[matches[0]] = text
     return parameters
 

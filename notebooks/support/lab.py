@@ -3,8 +3,6 @@
 A labelling notebook that holds no code of the user's is run first, so that it opens with its widget live.
 """
 
-from __future__ import annotations
-
 import os
 import sys
 from pathlib import Path

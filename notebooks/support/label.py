@@ -1,7 +1,5 @@
 """`make label` and `make lab`. Every argument is text, as it was typed."""
 
-from __future__ import annotations
-
 import os
 import sys
 from pathlib import Path

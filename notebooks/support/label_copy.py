@@ -1,7 +1,5 @@
 """The copy of label.ipynb that lies beside a user's file, with that file's name and settings written in."""
 
-from __future__ import annotations
-
 import ast
 import re
 import zlib
@@ -13,7 +11,7 @@ from typing import Any
 import nbformat
 from nbformat import NotebookNode
 
-from caal_core.files import replacing
+from caal_core.data.files import replacing
 
 TEMPLATE = Path(__file__).parents[1] / "label.ipynb"
 SUFFIX = ".label.ipynb"
@@ -106,7 +104,7 @@ def save(notebook: NotebookNode, path: Path) -> None:
 def _read(path: Path) -> NotebookNode:
     try:
         return nbformat.read(path, as_version=4)
-    except (ValueError, AttributeError, nbformat.ValidationError):
+    except ValueError, AttributeError, nbformat.ValidationError:
         raise ValueError(
             f"{path} is not a notebook. Move it away to get a new one; it holds no labels."
         ) from None

@@ -1,11 +1,9 @@
 """What every notebook does with its parameters: how much to run, on which sets, and where results go."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -19,7 +17,6 @@ from caal_core.study.sweep import sweep
 from support.claims import as_markdown
 from support.settings import Settings
 
-T = TypeVar("T")
 PROFILES = ("demo", "quick", "paper", "extended")
 FIGURES = Path(__file__).parents[2] / "figures"  # the committed ones
 SHOWN_WIDTH = 1000  # pixels, at most, of an image stored in a notebook
@@ -71,11 +68,13 @@ class Study:
             )
         plt.rcParams.update(plots.PAPER_STYLE)
 
-    def pick(self, *, demo: T, quick: T, full: T) -> T:
+    def pick[T](self, *, demo: T, quick: T, full: T) -> T:
         """The value for this profile."""
         return full if self.full else demo if self.profile == "demo" else quick
 
-    def size(self, *, demo: tuple[int, T], quick: tuple[int, T], full: tuple[int, T]) -> tuple[int, T | int]:
+    def size[T](
+        self, *, demo: tuple[int, T], quick: tuple[int, T], full: tuple[int, T]
+    ) -> tuple[int, T | int]:
         """The runs and cycles that were asked for, or else this profile's."""
         runs, cycles = self.pick(demo=demo, quick=quick, full=full)
         return self.settings.runs or runs, self.settings.cycles or cycles

@@ -1,7 +1,5 @@
 """Options for reading a file, from the text typed after `make`."""
 
-from __future__ import annotations
-
 import ast
 import re
 from collections.abc import Callable, Mapping
@@ -29,7 +27,7 @@ def reading_options(given: Mapping[str, str]) -> dict[str, Any]:
         parse, example = PARSERS[name]
         try:
             options[name] = parse(text)
-        except (ValueError, KeyError, SyntaxError):
+        except ValueError, KeyError, SyntaxError:
             raise ValueError(
                 f"Cannot use {name.upper()}={text}. Write it as in {name.upper()}={example}"
             ) from None

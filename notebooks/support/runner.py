@@ -3,8 +3,6 @@
 A command is a function whose keyword parameters, all text, are its settings.
 """
 
-from __future__ import annotations
-
 import inspect
 import os
 import pkgutil

@@ -1,7 +1,5 @@
 """What a researcher may vary in the papers' notebooks. Values may arrive as text, as from `make`."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, fields
 from typing import Any
@@ -65,7 +63,7 @@ class Settings:
 def _as_number(name: str, value: Any, kind: type, least: int) -> Any:
     try:
         number = float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         number = math.nan
     if not (least <= number < math.inf and kind(number) == number):
         what = "a whole number" if kind is int else "a number"

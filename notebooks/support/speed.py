@@ -1,7 +1,5 @@
 """Measurements for the speed notebook. All are CPU time on one thread."""
 
-from __future__ import annotations
-
 import multiprocessing
 import subprocess
 import sys
@@ -17,7 +15,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from caal_core.data.datasets import load_dataset
-from caal_core.learner import ActiveLearner
+from caal_core.learner.active_learner import ActiveLearner
 from caal_core.parts import Array
 from caal_core.study.protocols import PerClass, draw_trial
 from caal_core.study.sweep import sweep

@@ -1,7 +1,5 @@
 """CPU time in this process, which other work on the machine disturbs less than it does the clock."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterable
 from typing import Any

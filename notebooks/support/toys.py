@@ -1,7 +1,5 @@
 """Two-dimensional problems, and ways to draw them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Container, Mapping
 from typing import Any
 
@@ -14,7 +12,7 @@ from matplotlib.colors import ListedColormap, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from caal_core.learner import ActiveLearner
+from caal_core.learner.active_learner import ActiveLearner
 from caal_core.methods import Method
 from caal_core.parts import Array, State, TrainingSet
 from caal_core.study.plots import BLUE, GREEN, ORANGE, PINK, VERMILION

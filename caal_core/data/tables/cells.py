@@ -1,7 +1,5 @@
 """Give a column of text cells its type: numbers, dates, booleans or text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Recognise dates that are written as text."""
 
-from __future__ import annotations
-
 import re
 
 import pandas as pd

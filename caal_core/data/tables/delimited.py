@@ -1,7 +1,5 @@
 """Read text whose cells are separated by commas, semicolons, tabs, bars or spaces."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """Read workbooks, Parquet, JSON Lines, RIS, ARFF and LIBSVM files."""
 
-from __future__ import annotations
-
 import json
 import re
 import warnings

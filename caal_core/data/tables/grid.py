@@ -1,7 +1,5 @@
 """Gather rows of text cells, from a delimited file or a worksheet, and type their columns."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from array import array

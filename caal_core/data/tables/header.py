@@ -1,7 +1,5 @@
 """Find where a table starts among the first rows of a file, and whether it starts with names."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from itertools import takewhile

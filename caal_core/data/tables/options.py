@@ -1,7 +1,5 @@
 """What a caller may say about a file, what reading it settles, and how large a file may be."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import asdict, dataclass, field, fields

@@ -1,7 +1,5 @@
 """Read a table from a file, as people really save them."""
 
-from __future__ import annotations
-
 import os
 import re
 import warnings

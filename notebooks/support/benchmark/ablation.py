@@ -1,7 +1,5 @@
 """`auto` with one thing taken away or exchanged, and peers given `auto`'s calibration."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

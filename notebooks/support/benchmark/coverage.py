@@ -5,8 +5,6 @@ the first two from nothing at each query. Here the similarities are kept, and th
 rows are chosen.
 """
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -6,8 +6,6 @@
 The notebooks draw from the stored curves, so a new method is the only one that has to run.
 """
 
-from __future__ import annotations
-
 import argparse
 import zlib
 from collections.abc import Callable, Iterable, Sequence
@@ -18,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from caal_core.files import replacing
+from caal_core.data.files import replacing
 from caal_core.methods import Method
 from caal_core.parts import Array
 from caal_core.study.predictions import Predictions

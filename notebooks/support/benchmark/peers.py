@@ -1,7 +1,5 @@
 """What `auto` is measured against: standardised features, balanced class weights, and known good queries."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,13 +7,13 @@ from typing import Any
 
 from sklearn.linear_model import LogisticRegression
 
-from caal_core.data.scaling import standardise
 from caal_core.methods import Method
 from caal_core.models.svm import FAIR_SVM, SVM
 from caal_core.parts import Array, Rows, State, bind
 from caal_core.queries.sampling import at_random
 from caal_core.queries.uncertainty import margin
 from caal_core.solvers.forest import ExtraTrees
+from caal_core.solvers.scaling import standardise
 from support.benchmark.coverage import MAX_ROWS, UHerding, max_herding, prob_cover
 from support.benchmark.random_forest import Forest
 

@@ -4,8 +4,6 @@ The algorithm is scikit-learn's: unpruned Gini trees, each on a bootstrap sample
 equally often, trying √features features at a node (more if none can split) and cutting between values.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from caal_core.parts import Array

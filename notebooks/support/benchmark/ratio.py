@@ -1,7 +1,5 @@
 """Reading a learning curve backwards, from a score to the labels that it takes, as label ratios do."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from caal_core.parts import Array

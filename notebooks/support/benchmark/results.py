@@ -1,7 +1,5 @@
 """The benchmark's numbers, from its curves: label ratios, leads, places and errors in counts."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np

@@ -6,8 +6,6 @@
 - *All classes*: each set of three to ten classes.
 """
 
-from __future__ import annotations
-
 from functools import cache
 from importlib import metadata
 from pathlib import Path

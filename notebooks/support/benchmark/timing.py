@@ -1,13 +1,11 @@
 """`auto`'s CPU time on one thread: `python -m support.benchmark.timing`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from caal_core.learner import ActiveLearner
+from caal_core.learner.active_learner import ActiveLearner
 from support.timing import cpu_seconds, step_seconds
 
 COLUMNS = ["rows", "features", "classes", "labels", "batch"]

@@ -3,8 +3,6 @@
 Over several sets, each set's mean is one observation. On one set, intervals allow for the overlap of runs.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial

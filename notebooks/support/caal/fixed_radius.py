@@ -1,7 +1,5 @@
 """Class augmentation whose radius stays put as Jr varies."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 

@@ -1,8 +1,6 @@
 """What to record at each cycle of a sweep, beyond its scores. Hidden labels are only counted against."""
 
-from __future__ import annotations
-
-from caal_core.learner import ActiveLearner
+from caal_core.learner.active_learner import ActiveLearner
 from caal_core.parts import Array
 
 

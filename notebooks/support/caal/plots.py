@@ -1,7 +1,5 @@
 """The figures of the CAAL paper's experiments."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any
 

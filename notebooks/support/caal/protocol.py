@@ -1,7 +1,5 @@
 """The CAAL paper's experiments: which methods they compare, and what is measured on each run."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any

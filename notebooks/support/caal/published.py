@@ -1,7 +1,5 @@
 """The numbers that the CAAL paper prints in its Tables 1 to 3 and its text."""
 
-from __future__ import annotations
-
 import io
 
 import pandas as pd

@@ -1,7 +1,5 @@
 """The settings of class augmentation that the sensitivity study varies."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import product
 from typing import Any

@@ -1,7 +1,5 @@
 """The CAAL paper's Tables 2 and 3: the cycles that a mean curve needs to reach a share of Max GMean."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Fit `auto`'s constants: move them all at once, in an orthogonal design, and measure each one's effect."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
 

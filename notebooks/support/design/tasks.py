@@ -1,7 +1,5 @@
 """The tasks that `auto` is designed on. None of their data sets is in the benchmark."""
 
-from __future__ import annotations
-
 from functools import cache
 from importlib import metadata
 from pathlib import Path

@@ -3,8 +3,6 @@
 The paper gives curves and no numbers, so its claims are comparisons: in points of accuracy, paired by run.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any

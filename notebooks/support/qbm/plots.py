@@ -1,7 +1,5 @@
 """Figures and tables for the QBM paper."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import pandas as pd

@@ -1,7 +1,5 @@
 """The QBM paper's experiments: its data, its sizes, and the methods that it compares."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """QBM's experiments again, with other values of k and other ways to fill the paper's gaps."""
 
-from __future__ import annotations
-
 import pandas as pd
 
 from caal_core.data.datasets import NEWSGROUPS

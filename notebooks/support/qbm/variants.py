@@ -1,17 +1,15 @@
 """Other ways to fill the QBM paper's gaps: every one that we tried."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from sklearn.decomposition import TruncatedSVD
 
 from caal_core.data.datasets import NEWSGROUPS
-from caal_core.data.scaling import unit_range
 from caal_core.models.adaboost import FisherAdaBoost
 from caal_core.models.linear_svm import LinearSVM
 from caal_core.models.svm import SVM
 from caal_core.parts import Matrix, Transform
+from caal_core.solvers.scaling import unit_range
 
 N_TOPICS = 50
 FRESH_SEED = 1  # the first two variants for Nomao were picked from several, on the splits of seed 0

@@ -1,7 +1,5 @@
 """What runs in the peers' own environment, which lacks this project. It maps a JSON request to a reply."""
 
-from __future__ import annotations
-
 import json
 import sys
 from typing import Any

@@ -1,7 +1,5 @@
 """Made-up messages from templates, for demonstrations and tests. They show nothing about real text."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

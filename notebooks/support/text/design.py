@@ -6,8 +6,6 @@ Only the sets that are not set aside are used. The constants are round values, c
 and not by an optimiser. Every measure is a loss.
 """
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -17,8 +15,9 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 
-from caal_core.auto import rankers, text, text_features
-from caal_core.learner import ActiveLearner
+from caal_core.auto import text, text_features
+from caal_core.find import rankers
+from caal_core.learner.active_learner import ActiveLearner
 from caal_core.study.sweep import sweep
 from support.design.tasks import NAMES, load_task
 from support.text import learning, screening

@@ -1,7 +1,5 @@
 """`auto` on text, against margin sampling with logistic regression on the same embeddings."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -11,9 +9,9 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
+from caal_core.data.columns.encoding import Encoder
 from caal_core.data.datasets import NEWSGROUPS, load_dataset
-from caal_core.data.embedding import as_embedder
-from caal_core.data.encoding import Encoder
+from caal_core.data.text.embedding import as_embedder
 from caal_core.methods import Method
 from caal_core.parts import Array, Transform
 from caal_core.queries.sampling import at_random

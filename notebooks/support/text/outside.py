@@ -3,8 +3,6 @@
 It is made on first use, in the cache folder. ASREVIEW_PYTHON names the Python of one that you have already.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import subprocess

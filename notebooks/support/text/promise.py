@@ -1,7 +1,5 @@
 """How often the stopping test stops too soon, if it is consulted after every row."""
 
-from __future__ import annotations
-
 import math
 from bisect import bisect_left
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """The tables and the figure of the searches in `screening`."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure

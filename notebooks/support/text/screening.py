@@ -1,14 +1,12 @@
 """Simulate a search for the rows of class 1, by us and by our peers, and measure it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from caal_core.learner import ActiveLearner
+from caal_core.learner.active_learner import ActiveLearner
 from caal_core.methods import Method
 from caal_core.parts import Array
 from caal_core.solvers.forest import ExtraTrees

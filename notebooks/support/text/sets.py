@@ -4,8 +4,6 @@ banking77: Casanueva, Temčinas, Gerz, Henderson and Vulić (CC BY 4.0). The eig
 Peterson and Yen (2006). The other two: Nagtegaal and others (CC0), and Bannach-Brown and others (CC BY 4.0).
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from pathlib import Path

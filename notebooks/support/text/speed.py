@@ -1,7 +1,5 @@
 """How long a person waits for rows of text: `python -m support.text.speed`. It takes a few minutes."""
 
-from __future__ import annotations
-
 import multiprocessing
 import os
 import time
@@ -14,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from caal_core.learner import ActiveLearner
+from caal_core.learner.active_learner import ActiveLearner
 from caal_core.parts import Array
 from support.text.sets import REVIEWS, load_banking, load_review
 from support.timing import step_seconds

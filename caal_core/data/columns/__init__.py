@@ -1,0 +1,1 @@
+"""The roles of a table's columns, and their features."""

@@ -1,0 +1,1 @@
+"""The search for one class, and its rankers."""

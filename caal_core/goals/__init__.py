@@ -1,0 +1,1 @@
+"""Calibration and goals, for any method."""

@@ -1,0 +1,249 @@
+"""The CAAL paper's protocol, the rule that judges claims, and LibSVM's probabilities."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, special, stats
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import SVC
+
+from caal_core import ActiveLearner, Method, load_dataset, sweep
+from caal_core.caal.augmentation import ClassAugmenter
+from caal_core.data.datasets import PAPER_SETS, is_available
+from caal_core.models.platt import Platt, _held_out_values, couple, fit_sigmoid
+from caal_core.parts import Rows
+from caal_core.solvers.binary_svm import Space
+from caal_core.study.statistics import Estimate
+from support.caal import published
+from support.caal.claims import caal_claims, fewer_cycles, lead
+from support.caal.fixed_radius import AtFixedRadius
+from support.caal.observers import augmented_rows
+from support.caal.protocol import method, run_each_way, summarise
+from support.caal.tables import as_printed, continued, cycles_needed, factor_from_published, max_scores
+from support.claims import (
+    CONTRADICTED,
+    NOT_TESTABLE,
+    SUPPORTED,
+    UNDECIDED,
+    Claim,
+    as_markdown,
+    as_table,
+    exactly,
+)
+from support.notebook import Study
+from support.qbm.claims import qbm_claims
+from support.settings import Settings
+from support.toys import rings
+
+TOP = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize("name", PAPER_SETS)
+def test_max_gmean_is_within_three_points_of_the_papers(name):
+    if not is_available(name):
+        pytest.skip(f"{name} is not bundled")
+    best = max_scores(Study(), [name], runs=5 if name in ("wave", "digits") else 25)
+    assert best.loc[name, "gmean"] == pytest.approx(published.SETS.loc[name, "max_gmean"], abs=0.03)
+
+
+def one_curve(values):
+    cycles = np.arange(len(values))
+    return pd.DataFrame({"cycle": cycles, "n_labels": cycles + 10, "gmean": values}).assign(
+        predict="sign", dataset="pima", method="caal", run=0
+    )
+
+
+def test_cycles_are_counted_as_documented():
+    curve = one_curve([0.72, 0.1, 0.76, 0.76, 0.76, 0.76, 0.76, 0.1, *[0.81] * 6])
+    needed = cycles_needed(curve, pd.DataFrame({"gmean": {"pima": 1.0}}))
+    assert needed[["cycles", "first", "lasting"]].fillna(-1).to_numpy().tolist() == [
+        [6, 0, 8],
+        [6, 2, 8],
+        [12, 8, 8],
+        [-1, -1, -1],
+    ]
+    assert as_printed(needed, ["caal"]).iloc[0].tolist() == ["5", "6", "7", "9", "6", "6", "12", "–"]
+    assert factor_from_published(needed, "first").tolist() == pytest.approx([5, 3, 8 / 7, 13 / 9])
+
+
+def test_continuing_only_the_slow_curves_gives_the_tables_of_full_runs():
+    study, names = Study(predict="sign"), ["caal", "paper-random"]
+    best = max_scores(study, ["bcancer"], runs=2)
+    short = continued(study, run_each_way(study, ["bcancer"], names, runs=2, cycles=10), best)
+    full = run_each_way(study, ["bcancer"], names, runs=2)
+    assert short.groupby("method")["cycle"].max().tolist() == [10, 250]
+    assert cycles_needed(short, best)["cycles"].equals(cycles_needed(full, best)["cycles"])
+
+
+def test_a_runs_summary():
+    summary = summarise(one_curve(np.arange(301) / 1000)).iloc[0]
+    np.testing.assert_allclose(
+        summary[["early", "first_250", "from_70", "jitter"]].tolist(), [1.05, 12.55, 18.5, 0.1]
+    )
+
+
+def test_a_curve_stuck_at_zero_is_not_steady():
+    assert summarise(one_curve([0.6] + [0] * 100)).loc[0, "jitter"] == 60
+    assert np.isnan(summarise(one_curve([0.0] * 100)).loc[0, "jitter"])
+
+
+def test_the_way_of_predicting_changes_the_papers_svm_alone():
+    names = ["caal", "paper-random", "svm-al", "margin", "harmonic", "tsvm"]
+    assert [isinstance(method(name, Settings(), "platt").model, Platt) for name in names] == [
+        1,
+        1,
+        1,
+        0,
+        0,
+        0,
+    ]
+
+
+def test_svm_al_may_share_the_entropy_baselines_runs():
+    methods = ["svm-al", method("svm-al", Settings()).replace(name="shared")]
+    scores = sweep("pima", methods, cycles=30, runs=1, cache=False, n_jobs=1, progress=False)
+    np.testing.assert_array_equal(*scores["gmean"].to_numpy().reshape(2, -1))
+
+
+def test_a_fixed_radius_does_not_follow_jr():
+    pool = Rows(load_dataset("pima")[0])
+    usual, following, fixed = (
+        part.bind(pool).graph
+        for part in (ClassAugmenter(), ClassAugmenter(min_neighbors=20), AtFixedRadius(20, 3, measured_at=5))
+    )
+    assert usual.radius == fixed.radius < following.radius
+    assert fixed.dense.sum() < usual.dense.sum()
+
+
+@pytest.mark.parametrize(
+    ("interval", "claimed", "expected"),
+    [
+        ((0.1, 3), {"above": 0}, SUPPORTED),
+        ((-0.1, 3), {"above": 0}, UNDECIDED),
+        ((0, 0), {"above": 0}, UNDECIDED),  # a tie is no failure
+        ((np.nan, np.nan), {"above": 0}, UNDECIDED),
+        ((-3, -0.1), {"above": 0}, CONTRADICTED),
+        ((-1, 1), {"above": -2, "below": 2}, SUPPORTED),
+        ((1, 3), {"above": -2, "below": 2}, UNDECIDED),
+        ((6, 9), {"above": 281, "below": 1124}, CONTRADICTED),
+        ((3, 4), {"above": -2, "below": 2}, CONTRADICTED),
+        ((1, 2), {"above": 0, "obstacle": "All its batches are random"}, NOT_TESTABLE),
+    ],
+)
+def test_one_rule_gives_every_verdict(interval, claimed, expected):
+    assert (
+        Claim("", "", "", "", Estimate(np.mean(interval), *interval, np.nan), **claimed).verdict == expected
+    )
+
+
+def test_an_exact_count_is_shown_without_an_interval():
+    table = as_table([Claim("Table 1", "As listed", "", "differ", exactly(1), below=0.5)])
+    assert as_markdown(table).endswith("| 1 differ | **contradicted** |")
+
+
+def test_a_lead_over_sets_takes_each_as_one_observation():
+    leads = [3, 1, 0, -1, 4]
+    rows = [
+        (name, method, run, 50 + run + gain * (method == "caal"))
+        for name, gain in enumerate(leads)
+        for method in ("caal", "other")
+        for run in range(3)
+    ]
+    claim = lead(
+        "", "", pd.DataFrame(rows, columns=["dataset", "method", "run", "early"]), "early", "caal", "other"
+    )
+    assert claim.ours[1:3] == pytest.approx(stats.ttest_1samp(leads, 0).confidence_interval())
+    assert claim.by_set == "3 won, 1 tied, 1 lost"
+
+
+@pytest.mark.parametrize(("slope", "expected"), [(0, UNDECIDED), (5, CONTRADICTED)])
+def test_noise_alone_does_not_make_a_setting_matter(tmp_path, slope, expected):
+    runs = pd.MultiIndex.from_product([range(10), range(5), range(5)], names=["dataset", "run", "value"])
+    runs = runs.to_frame(index=False).assign(varied="K")
+    runs["first_100"] = slope * runs["value"] + np.random.default_rng(0).normal(70, 5, len(runs))
+    runs.to_csv(tmp_path / "sensitivity_runs.csv")
+    assert [claim.verdict for claim in caal_claims(tmp_path)] == [expected]
+
+
+def test_the_papers_own_entries_give_our_measure_its_published_value():
+    needed = published.CYCLES.stack(future_stack=True).rename("published").reset_index()
+    needed = needed.assign(cycles=needed["published"], printed=True, cycles_run=500)
+    claim = fewer_cycles("", "", needed, "caal", "entropy+spo")
+    assert claim.ours.mean == pytest.approx(claim.published) == pytest.approx(7.0, abs=0.05)
+
+
+def test_the_committed_verdicts_follow_from_the_committed_results_and_the_key_ones_are_in_the_docs():
+    stored = pd.read_csv(TOP / "figures/claims.csv")
+    judged = as_table(caal_claims(TOP / "figures") + qbm_claims(TOP / "figures"))
+    columns = ["place", "claim", "verdict", "published", "ours", "low", "high"]
+    pd.testing.assert_frame_equal(stored[columns], judged[columns], rtol=1e-4, atol=1e-9)
+    assert as_markdown(stored[stored["key"]]) in (TOP / "docs/reproduction.md").read_text(encoding="utf-8")
+
+
+def test_augmented_rows_are_counted_by_class():
+    X, y = load_dataset("pima")
+    learner = ActiveLearner(X, "caal")
+    learner.teach(range(30), y[:30])
+    train = learner.training_set
+    table = pd.crosstab(train.y[30 : train.n_real], y[train.positions[30 : train.n_real]]).to_numpy()
+    assert list(augmented_rows(learner, y).values()) == [
+        table[0].sum(),
+        table[0, 0],
+        table[1].sum(),
+        table[1, 1],
+    ]
+
+
+def test_platts_sigmoid_is_a_logistic_regression_on_smoothed_targets():
+    rng = np.random.default_rng(0)
+    y = (np.arange(40) < 12).astype(int)
+    values, targets = y + rng.normal(size=40), np.where(y, 13 / 14, 1 / 30)
+    plain = LogisticRegression(C=np.inf, tol=1e-9).fit(
+        np.tile(values, 2)[:, None], np.repeat([1, 0], 40), np.append(targets, 1 - targets)
+    )
+    np.testing.assert_allclose(
+        fit_sigmoid(values, y == 1), [plain.coef_[0, 0], plain.intercept_[0]], atol=1e-4
+    )
+
+
+def test_platts_probabilities_near_the_true_ones_given_enough_labels():
+    y = np.arange(1000) % 2
+    X = np.random.default_rng(0).normal(2 * y - 1)[:, None]  # so the true log-odds are 2x
+    learner = ActiveLearner(X, Method.named("paper-entropy").replace(model=Platt()))
+    learner.teach(range(1000), y)
+    assert np.abs(learner.predict_proba()[:, 1] - special.expit(2 * X[:, 0])).mean() < 0.03
+
+
+def test_held_out_values_are_libsvms_on_the_same_folds():
+    X, y = rings(60, 2, seed=0)
+    folds, space = np.arange(60) % 5, Space.around(X, 0.5, 1)
+    ours = _held_out_values(space.points(X), 2.0 * y - 1, folds, 1.0, space.cache)
+    for fold in range(5):
+        theirs = SVC(gamma="auto").fit(X[folds != fold], y[folds != fold]).decision_function(X[folds == fold])
+        np.testing.assert_allclose(ours[folds == fold], theirs, atol=5e-3)
+
+
+def test_coupling_recovers_consistent_probabilities_and_otherwise_fits_best():
+    rng = np.random.default_rng(0)
+    p, apart = rng.dirichlet(np.ones(4), size=5), 1 - np.eye(4)
+    np.testing.assert_allclose(couple(apart * p[:, :, None] / (p[:, :, None] + p[:, None, :])), p)
+    upper = np.triu(rng.uniform(0.1, 0.9, (4, 4)), 1)
+    beats = upper + np.tril(1 - upper.T, -1)
+    best = optimize.minimize(
+        lambda q: ((beats.T * q[:, None] - beats * q) ** 2).sum(),
+        np.full(4, 0.25),
+        constraints={"type": "eq", "fun": lambda q: q.sum() - 1},
+        tol=1e-12,
+    )
+    np.testing.assert_allclose(couple(beats[None])[0], best.x, atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_many_classes_get_libsvms_probabilities_but_for_its_random_folds():
+    X, y = rings(800, 4, seed=0, noise=0.3)
+    learner = ActiveLearner(X, Method("platt", prepare=lambda pool: np.asarray, model=Platt()))
+    learner.teach(range(600), y[:600])
+    theirs = SVC(gamma="auto", probability=True, random_state=0).fit(X[:600], y[:600]).predict_proba(X)
+    assert np.abs(learner.predict_proba() - theirs).mean() < 0.01
