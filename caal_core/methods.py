@@ -17,19 +17,24 @@ from caal_core.goals.calibration import Calibrated
 from caal_core.goals.goals import Costs, as_goal
 from caal_core.models.classifier import Classifier
 from caal_core.models.harmonic import Harmonic, least_risk
+from caal_core.models.linear_probe import DefaultModel
 from caal_core.models.linear_svm import LinearSVM
-from caal_core.models.svm import FAIR_SVM, PAPER_SVM
+from caal_core.models.svm import PAPER_SVM
 from caal_core.models.tsvm import TransductiveSVM
-from caal_core.parts import Model, Rows
+from caal_core.parts import PACKAGE, KeepEmbeddings, Model, Rows
 from caal_core.queries.qbm import QBM
 from caal_core.queries.sampling import at_random, spread
 from caal_core.queries.uncertainty import entropy, margin
 from caal_core.solvers.scaling import standardise, unit_range
 
+UNIT_RANGE, DEFAULT_MODEL = KeepEmbeddings(unit_range), DefaultModel()
+
 
 @dataclasses.dataclass(frozen=True)
 class Method:
     """Names the parts of a cycle. The defaults are margin sampling on a class-balanced SVM.
+
+    On an embedding, the default `prepare` rescales nothing and the default model is a linear probe.
 
     `caal_core.parts` gives the parts' signatures.
 
@@ -56,11 +61,11 @@ class Method:
     """
 
     name: str
-    prepare: Any = unit_range
+    prepare: Any = UNIT_RANGE
     start: Any = spread
     augment: Any = None
     balance: Any = None
-    model: Any = FAIR_SVM
+    model: Any = DEFAULT_MODEL
     query: Any = margin
     working_set: int | None = None
     goal: Any = None
@@ -102,7 +107,9 @@ class Method:
         if (goal := as_goal(goal)) is None:
             return self
         if self.follows_paper:
-            warnings.warn(f"{self.name!r} predicts by its paper's rule, whatever the goal.", stacklevel=3)
+            warnings.warn(
+                f"{self.name!r} predicts by its paper's rule, whatever the goal.", skip_file_prefixes=PACKAGE
+            )
             return self
         return self.replace(goal=goal)
 
@@ -132,11 +139,18 @@ class Method:
         return min(getattr(part, limit, None) or sys.maxsize for part in parts)
 
 
-_paper = partial(Method, model=PAPER_SVM, query=entropy, follows_paper=True)
+_paper = partial(Method, prepare=unit_range, model=PAPER_SVM, query=entropy, follows_paper=True)
 METHODS = {
     method.name: method
     for method in [
-        Method("auto", rank_scale, SettleDoubt(), model=Committee(), query=SettleDoubt(), goal="f1"),
+        Method(
+            "auto",
+            KeepEmbeddings(rank_scale),
+            SettleDoubt(),
+            model=Committee(),
+            query=SettleDoubt(),
+            goal="f1",
+        ),
         # Baselines on the default model, to compare a new query with.
         Method("margin", query=margin),
         Method("entropy", query=entropy),

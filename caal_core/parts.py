@@ -15,11 +15,12 @@ taught, and the classes stay the same: anything else binds it afresh. A part may
 largest pool it can bear, and `max_classes`.
 """
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,7 @@ type Array = NDArray[Any]
 type Matrix = Any  # a float array or a CSR matrix
 type Transform = Callable[[Matrix], Matrix]
 
+PACKAGE = (os.path.dirname(__file__) + os.sep,)  # warnings skip its frames, and point at the user's line
 SYNTHETIC = -1  # the position of a row that is not in the pool
 
 
@@ -40,15 +42,22 @@ class Rows:
     X: Matrix
     table: pd.DataFrame | None = None  # the same rows as the user gave them, if as a table
     texts: Any = None  # their text columns, if they have any, to be embedded when a part asks
+    embedding_width: int = 0  # so many first columns are an embedding: of length 1, and not rescaled
     _cache: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return int(self.X.shape[0])
 
+    @property
+    def is_embedding(self) -> bool:
+        """Whether all of `X` is an embedding, so that distance ranks rows as the cosine does."""
+        return self.embedding_width == self.X.shape[1]
+
     def take(self, positions: Array) -> Rows:
         """Some of these rows."""
         table = None if self.table is None else self.table.iloc[positions]
-        return Rows(self.X[positions], table, None if self.texts is None else self.texts[positions])
+        texts = None if self.texts is None else self.texts[positions]
+        return Rows(self.X[positions], table, texts, self.embedding_width)
 
     def cached[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """Keep what depends on the rows alone, to share it between parts and across corrections."""
@@ -174,6 +183,17 @@ class State:
         cut = values[values.argmin()] if n == 1 else np.partition(values, n - 1)[n - 1]
         rows = (values <= cut if cut < np.inf else self.available).nonzero()[0]  # undefined values go last
         return rows if len(rows) == 1 else rows[np.lexsort((self.ranks[rows], values[rows]))[:n]]
+
+
+@dataclass(frozen=True)
+class KeepEmbeddings:
+    """A `prepare` that gives `scale` only the features that are not an embedding."""
+
+    scale: Callable[[Matrix], Transform]
+    keeps_embeddings: ClassVar[bool] = True
+
+    def __call__(self, X: Matrix) -> Transform:
+        return self.scale(X)
 
 
 def bind(part: Any, pool: Rows) -> Any:

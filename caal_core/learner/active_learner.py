@@ -23,7 +23,8 @@ from caal_core.goals.goals import check_costs
 from caal_core.learner.aims import Aims
 from caal_core.learner.doubts import doubted_labels
 from caal_core.learner.labelled_pool import LabelledPool, sorted_classes
-from caal_core.learner.prediction import Answer, OneClass, Predicting, Predictor, Preparer, answers
+from caal_core.learner.prediction import Answer, OneClass, Predicting, Predictor, answers
+from caal_core.learner.preparing import Preparer
 from caal_core.learner.working_set import WorkingSet
 from caal_core.methods import Method
 from caal_core.parts import Array, Matrix, Model, Rows, TrainingSet
@@ -55,6 +56,8 @@ class ActiveLearner(LabelledPool, Predicting):
     about : with `find`, a sentence that describes the wanted texts.
     embed : how text becomes vectors: True for the pretrained model, its folder, a function of a list of
         texts, or False for words alone.
+    embedding : whether the pool's numbers, or its columns of vectors, are an embedding. By default they are
+        if the rows have length 1, or there are 192 or more fractions on one scale.
     log : an SQLite file that stores every answer. Opening it again resumes, even if the rows have changed.
     **reading : options of `read_table`, if the pool is a path.
 
@@ -93,6 +96,7 @@ class ActiveLearner(LabelledPool, Predicting):
         find: Any = None,
         about: Any = None,
         embed: Any = True,
+        embedding: bool | None = None,
         log: str | os.PathLike[str] | None = None,
         **reading: Any,
     ) -> None:
@@ -100,11 +104,10 @@ class ActiveLearner(LabelledPool, Predicting):
         self.seed = secrets.randbits(32) if random_state is None else as_count(random_state, "random_state")
         self.notes: dict[str, float] = {}
         self.expected_classes: Collection[Any] = ()
-        given, embedder = Aims.checked(goal, find, about), as_embedder(embed)
+        given = Aims.checked(goal, find, about)
+        self._embedder, self._embedding = as_embedder(embed), embedding
         super().__init__(pool, {"label": label, "ignore": ignore, "keep": keep, "key": key}, reading, log)
 
-        texts = self.encoder.texts()
-        self._texts = None if texts is None else Texts(texts, embedder, self.encoder.words)
         self._since = len(self.ledger.renamings)
         since, stored = self.recall("aims", (0, Aims()))
         aims = Aims.from_json(stored).renamed(self.ledger.renamings[since:]).updated(given, self.former_names)
@@ -121,7 +124,7 @@ class ActiveLearner(LabelledPool, Predicting):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _working_set=copy.copy(state["_working_set"]))
-        self._preparer = Preparer(self.encoder, self.method.prepare(self.encoder.X), self._texts)
+        self._preparer = Preparer(self.encoder, self.method, self._embedder, self._embedding)
 
     def query(self, n: int = 1) -> Array:
         """The positions of the rows to label next, the best first. Nothing is reserved.
@@ -185,12 +188,7 @@ class ActiveLearner(LabelledPool, Predicting):
     @property
     def columns(self) -> pd.DataFrame:
         """How each column of the pool was treated."""
-        columns = self.encoder.columns
-        if self._embedded_texts is not None:
-            columns, names = columns.copy(), self.encoder.text_columns
-            notes = columns.loc[names, "note"] + f"; {self._embedded_texts.note}"
-            columns.loc[names, "note"] = notes.str.removeprefix("; ")
-        return columns
+        return self._preparer.columns
 
     @property
     def find(self) -> Any:
@@ -223,18 +221,17 @@ class ActiveLearner(LabelledPool, Predicting):
 
     @property
     def _embedded_texts(self) -> Texts | None:
-        parts = vars(self.method).values()
-        return self._texts if any(getattr(part, "reads_texts", False) for part in parts) else None
+        return self._preparer.embedded_texts
 
     def _start(self, aims: Aims) -> None:
         self._method = method = aims.applied(self._recipe)
-        if aims.about is not None and self._texts is None:
+        if aims.about is not None and not self.encoder.text_columns:
             raise ValueError("about= is compared with the rows' texts, but the pool has no text column.")
         self._aims = aims._replace(goal=method.goal)
         self._followed = []
         self._max_classes = method.max_classes
         self._check_classes(self.ledger.classes)
-        self._preparer = Preparer(self.encoder, method.prepare(self.encoder.X), self._texts)
+        self._preparer = Preparer(self.encoder, method, self._embedder, self._embedding)
         self._working_set = WorkingSet.needed(self.n_rows, method.max_rows, self.seed, self._embedded_texts)
         self._pool: Rows | None = None
         self._cycle: Cycle | None = None

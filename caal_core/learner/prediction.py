@@ -1,79 +1,16 @@
-"""From rows as a user gives them to a fitted model's answers."""
+"""A fitted model's answers about rows."""
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
-from sklearn.utils import gen_batches
 
-from caal_core.data.columns.encoding import Encoder
-from caal_core.parts import Array, Matrix, Model, Rows, TrainingSet, Transform
+from caal_core.learner.preparing import Preparer
+from caal_core.parts import Array, Model, Rows, TrainingSet
 
-BLOCK = 20_000  # rows predicted at a time
 type Answer = Callable[[Model, Array, Rows], Array]  # what a model with these classes says of rows
-
-
-class Preparer:
-    """Encodes and scales rows for a model, in blocks.
-
-    The last rows asked for are kept, so that a model can update their scores and not compute them afresh.
-    """
-
-    def __init__(self, encoder: Encoder, transform: Transform, texts: Any = None) -> None:
-        self._encoder, self._transform, self.texts = encoder, transform, texts
-        self._pool_table: pd.DataFrame | None = None
-        self.forget()
-
-    def forget(self) -> None:
-        """Drop the rows that are kept, and all that models have cached on them."""
-        self._last_new: tuple[Any, Rows] | None = None
-        self._last_at: tuple[Array, Rows] | None = None
-
-    def without_pool(self) -> Preparer:
-        """A preparer of new rows alone."""
-        texts = None if self.texts is None else self.texts.like([])
-        return Preparer(self._encoder.without_pool(), self._transform, texts)
-
-    def pool(self, which: Array | slice) -> Rows:
-        """Some rows of the pool."""
-        if self._pool_table is None:
-            self._pool_table = self._encoder.table(self._encoder.pool)
-        return next(self._prepared(self._encoder.X, self._pool_table, self.texts, [which]))
-
-    def at(self, positions: Array | None) -> Iterable[Rows]:
-        """Blocks of the pool's rows at these positions, or of all."""
-        if positions is None:
-            return map(self.pool, gen_batches(self._encoder.X.shape[0], BLOCK))
-        if len(positions) > BLOCK:
-            return (self.pool(positions[block]) for block in gen_batches(len(positions), BLOCK))
-        if self._last_at is None or not np.array_equal(positions, self._last_at[0]):
-            self._last_at = (positions, self.pool(positions))
-        return [self._last_at[1]]
-
-    def new(self, rows: Any) -> Iterable[Rows]:
-        """Blocks of rows like the pool's, or of a file's."""
-        if self._last_new is not None and _same(rows, self._last_new[0]):
-            return [self._last_new[1]]
-        encoder, read = self._encoder, self._encoder.read(rows)
-        X, texts = encoder.transform(read), self.texts
-        texts = None if texts is None else texts.like(encoder.texts(read))
-        blocks = self._prepared(X, encoder.table(read), texts, gen_batches(X.shape[0], BLOCK))
-        if X.shape[0] > BLOCK or not hasattr(rows, "shape") or not hasattr(rows, "copy"):
-            return blocks
-        self._last_new = (rows.copy(), next(blocks))
-        return [self._last_new[1]]
-
-    def _prepared(self, X: Matrix, table: Any, texts: Any, blocks: Iterable[Any]) -> Iterator[Rows]:
-        for block in blocks:
-            yield Rows(
-                self._transform(X[block]),
-                None if table is None else table.iloc[block],
-                None if texts is None else texts[block],
-            )
 
 
 class Predicting(ABC):
@@ -194,13 +131,3 @@ def _labels_and_confidence(model: Model, classes: Array, rows: Rows) -> Array:
         model.probabilities(rows)[range(len(rows)), codes],
     )
     return both
-
-
-def _same(rows: Any, before: Any) -> bool:
-    if type(rows) is not type(before):
-        return False
-    if type(rows) is np.ndarray:
-        return rows.dtype.kind in "biuf" and rows.shape == before.shape and bool((rows == before).all())
-    if sparse.issparse(rows):
-        return rows.shape == before.shape and not (rows != before).nnz
-    return isinstance(rows, pd.DataFrame | pd.Series) and rows.equals(before)

@@ -22,7 +22,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler, minmax_scale
 from sklearn.svm import SVC
 
 from caal_core import SVM, ActiveLearner, Method, load_dataset
-from caal_core.learner import prediction
+from caal_core.learner import preparing
 from caal_core.learner.labelled_pool import LeakWarning
 
 X = np.random.default_rng(0).normal(size=(80, 3))
@@ -281,7 +281,7 @@ def test_a_text_pipeline_gets_the_texts():
 
 
 def test_a_large_pool_is_worked_through_to_its_last_row(monkeypatch):
-    monkeypatch.setattr(prediction, "BLOCK", 64)
+    monkeypatch.setattr(preparing, "BLOCK", 64)
     pool = np.random.default_rng(0).normal(size=(700, 2))
     truth = pool[:, 0] > 0
     active = ActiveLearner(pool, Method("margin", working_set=100))
@@ -318,7 +318,7 @@ def test_whole_curves_agree_with_the_plain_loop(name):
 
 
 def test_importing_loads_no_plotting_notebook_or_cluster_library():
-    code = "import sys, caal_core; print(*sys.modules)"
+    code = "import sys; from caal_core import *; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()

@@ -60,6 +60,10 @@ class Encoder:
         The columns taken for ids, and for free text.
     words : boolean array
         Which features come from free text.
+    is_text : bool
+        Whether all of them do.
+    vectors : dict
+        The features of each column of vectors, as a slice. A dense pool of numbers alone is one, under None.
 
     Examples
     --------
@@ -118,6 +122,11 @@ class Encoder:
         self.words = np.zeros(self.X.shape[1], dtype=bool)
         if table:
             self.words[: len(table.words)] = table.words
+
+        self.is_text = bool(self.words.all())
+        self.vectors: dict[Hashable, slice] = table.vectors if table else {}
+        if isinstance(self.X, np.ndarray) and not len(self._gapped) and (not table or table.is_numeric):
+            self.vectors = {None: slice(None)}
 
     @cached_property
     def columns(self) -> pd.DataFrame:

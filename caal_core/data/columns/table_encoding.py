@@ -20,6 +20,7 @@ from caal_core.data.columns.column_encoding import (
     Identifier,
     Number,
     Text,
+    Vector,
     plain_texts,
     recognise,
 )
@@ -63,7 +64,7 @@ class TableEncoder:
         self._used = {name: how for name, how in self._encodings.items() if how.width}
         self.text_columns = [name for name, how in self._used.items() if isinstance(how, Text)]
         self._is_text = len(self.text_columns) == len(self._used)
-        self._is_numeric = all(isinstance(how, Number) for how in self._used.values())
+        self.is_numeric = all(isinstance(how, Number) for how in self._used.values())
         most = None if self._is_text else _most_features(self._used.values(), len(frame))
         for name, how in self._used.items():
             if how.shrinks:
@@ -71,6 +72,11 @@ class TableEncoder:
         widths = [how.width for how in self._used.values()]
         self.starts = np.cumsum([0, *widths[:-1]])  # each used column's first feature
         self.words = np.repeat([isinstance(how, Text) for how in self._used.values()], widths)
+        self.vectors = {
+            name: slice(start, start + how.width)
+            for (name, how), start in zip(self._used.items(), self.starts.tolist(), strict=True)
+            if isinstance(how, Vector)
+        }
 
     def _choose(self, frame: pd.DataFrame) -> None:
         """Give each column its role and, unless it is set aside, its encoding."""
@@ -208,9 +214,9 @@ class TableEncoder:
             parts = [how.encode(frame[name]) for name, how in self._used.items()]
             return parts[0] if len(parts) == 1 else sparse.hstack(parts, format="csr") / np.sqrt(len(parts))
         dtypes = set(frame.dtypes)
-        if self._is_numeric and all(isinstance(t, pd.SparseDtype) and t.fill_value == 0 for t in dtypes):
+        if self.is_numeric and all(isinstance(t, pd.SparseDtype) and t.fill_value == 0 for t in dtypes):
             return frame.sparse.to_coo()
-        if self._is_numeric and all(isinstance(t, np.dtype) and t.kind in "biuf" for t in dtypes):
+        if self.is_numeric and all(isinstance(t, np.dtype) and t.kind in "biuf" for t in dtypes):
             X = frame.to_numpy(dtype=np.result_type(*dtypes))
             X = np.array(X, order="C")
         else:
