@@ -13,14 +13,15 @@ from sklearn.utils import check_random_state
 
 from caal_core.learner.active_learner import ActiveLearner
 from caal_core.methods import Method
-from caal_core.parts import SYNTHETIC, Array, Rows, State, TrainingSet
+from caal_core.parts import SYNTHETIC, Array, NoModelError, Rows, State, TrainingSet
 
 
 class StrategyQuery:
     """A scikit-activeml pool strategy as a method's `query` or `start`.
 
     The strategy sees the prepared features, and the sorted classes as 0, 1, … If it takes a classifier, it
-    gets the method's own model, fitted. If it returns too few rows or repeats one, it is asked for the rest.
+    gets the method's own model, fitted; if not, it chooses the first batch too. If it returns too few rows or
+    repeats one, it is asked for the rest.
 
     Parameters
     ----------
@@ -64,7 +65,7 @@ class StrategyQuery:
             if name in arguments:
                 continue
             if len(state.labels.classes) < 2:
-                raise ValueError("This strategy needs a fitted model, so it can be a query but not a start.")
+                raise NoModelError("This strategy needs a model, so it can be a query but not a start.")
             classes = np.arange(len(state.labels.classes))
             arguments[name] = _ModelClassifier(lambda: state, classes).fit(state.pool.X, y)
 

@@ -1,11 +1,27 @@
 """The cycle itself: labels → augment → balance → fit → query."""
 
+import warnings
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
-from caal_core.parts import Array, Model, Rows, State, TrainingSet, bind
+from caal_core.parts import (
+    PACKAGE,
+    Array,
+    Model,
+    NoModelError,
+    Part,
+    Query,
+    Rows,
+    State,
+    Step,
+    TrainingSet,
+    bind,
+)
+from caal_core.queries.sampling import spread
 
 
 class Parts(Protocol):
@@ -14,13 +30,13 @@ class Parts(Protocol):
     @property
     def name(self) -> str: ...
     @property
-    def start(self) -> Any: ...
+    def start(self) -> Part[Query] | None: ...
     @property
-    def augment(self) -> Any: ...
+    def augment(self) -> Part[Step] | None: ...
     @property
-    def balance(self) -> Any: ...
+    def balance(self) -> Part[Step] | None: ...
     @property
-    def query(self) -> Any: ...
+    def query(self) -> Part[Query]: ...
     def bind_model(self, pool: Rows) -> Model: ...
 
 
@@ -36,11 +52,20 @@ class Cycle:
         self._ranks = pool.cached("ranks", lambda: np.random.default_rng(seed).permutation(len(pool)))
         self._trained_on: TrainingSet | None = None
 
-    def add(self, positions: Any, labels: list[Any]) -> None:
-        before = self.labels
+    def add(
+        self,
+        positions: Array | list[int],
+        labels: Sequence[Hashable],
+        given: Array | list[bool] | None = None,
+    ) -> None:
+        """Take in more labels. `given` marks those that came unasked."""
+        before, mask = self.labels, None
+        if before.given is not None or (given is not None and np.any(given)):
+            mask = np.zeros(len(before) + len(labels), bool)
+            mask[: len(before)], mask[len(before) :] = before.given, given  # None reads as False
         positions = np.concatenate((before.positions, positions))
         y = np.concatenate((before.y, [self._codes[label] for label in labels]))
-        self.labels = TrainingSet(self.pool, positions, y, before.classes, (self._seed, len(y)))
+        self.labels = TrainingSet(self.pool, positions, y, before.classes, (self._seed, len(y)), given=mask)
         self._trained_on = None
 
     def fit(self) -> TrainingSet:
@@ -54,27 +79,37 @@ class Cycle:
         return self._trained_on
 
     def fitted(self) -> Model:
+        model = self._model
         self.fit()
-        return self._model
+        return model
 
     def new_model(self) -> Model:
+        if len(self._codes) < 2:
+            raise NoModelError("There is no model until two classes are known, so a start cannot use one.")
         return self.method.bind_model(self.pool)
 
     def query(self, available: Array, n: int) -> tuple[Array, dict[str, float]]:
         """The next `n` rows, and what the query had to report."""
         state = State(self.pool, self.labels, available, self._ranks, self.fitted, self.new_model)
-        rows = np.asarray(self._query(state, n))
-        listed = rows.tolist()
-        shaped = rows.shape == (n,) and rows.dtype.kind in "iu" and len(set(listed)) == n
-        if not (shaped and all(0 <= row < len(available) and available[row] for row in listed)):
+        try:
+            rows = np.asarray(self._query(state, n))
+        except (ValueError, LookupError, ZeroDivisionError) as error:  # what comes of having no labels
+            if len(self._codes) > 1 or self.method.start is not None:
+                raise
+            if not isinstance(error, NoModelError):
+                advice = (
+                    f"failed before two classes were known ({error}), so `spread` chose. Give it a start=."
+                )
+                warnings.warn(f"The query of {self.method.name!r} {advice}", skip_file_prefixes=PACKAGE)
+            rows = spread(state := replace(state, notes={}), n)
+        if fault := _fault(rows, state, n):
             raise ValueError(
-                f"The query of {self.method.name!r} must return the positions of {n} distinct "
-                f"available rows, not {rows!r}."
+                f"The query of {self.method.name!r} must return the positions of {n} distinct available rows, but {fault}."
             )
         return rows, state.notes
 
     @cached_property
-    def _steps(self) -> list[Any]:
+    def _steps(self) -> list[Step]:
         parts = (self.method.augment, self.method.balance)
         return [bind(part, self.pool) for part in parts if part is not None]
 
@@ -83,5 +118,20 @@ class Cycle:
         return self.new_model()
 
     @cached_property
-    def _query(self) -> Any:
-        return bind(self.method.query if len(self._codes) > 1 else self.method.start, self.pool)
+    def _query(self) -> Query:
+        start = self.method.start if len(self._codes) < 2 else None
+        return bind(self.method.query if start is None else start, self.pool)
+
+
+def _fault(rows: Array, state: State, n: int) -> str | None:
+    """What is wrong with a query's answer, if anything."""
+    if rows.shape != (n,) or rows.dtype.kind not in "iu":
+        return f"it returned {rows.dtype} values of shape {rows.shape}"
+    for row in (listed := rows.tolist()):
+        if not 0 <= row < len(state.pool):
+            return f"row {row} is outside the pool of {len(state.pool)}"
+        if not state.available[row]:
+            return (
+                f"row {row} is {'labelled already' if row in state.labels.positions else 'skipped or held'}"
+            )
+    return None if len(set(listed)) == n else "it repeated a row"

@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from caal_core.auto.committee import Committee
 from caal_core.auto.query import SettleDoubt
@@ -15,15 +15,23 @@ from caal_core.caal.spo import SPO
 from caal_core.data.checks import as_count
 from caal_core.goals.calibration import Calibrated
 from caal_core.goals.goals import Costs, as_goal
-from caal_core.models.classifier import Classifier
+from caal_core.models.classifier import Classifier, Estimator
 from caal_core.models.harmonic import Harmonic, least_risk
 from caal_core.models.linear_probe import DefaultModel
 from caal_core.models.linear_svm import LinearSVM
 from caal_core.models.svm import PAPER_SVM
 from caal_core.models.tsvm import TransductiveSVM
-from caal_core.parts import PACKAGE, KeepEmbeddings, Model, Rows
+from caal_core.parts import PACKAGE, KeepEmbeddings, Model, Part, Prepare, Query, Recipe, Rows, Step
+from caal_core.queries.badge import badge
+from caal_core.queries.bald import BALD
+from caal_core.queries.coreset import coreset
+from caal_core.queries.maxherding import MaxHerding
+from caal_core.queries.probcover import ProbCover
+from caal_core.queries.qbc import QBC
 from caal_core.queries.qbm import QBM
 from caal_core.queries.sampling import at_random, spread
+from caal_core.queries.typiclust import TypiClust
+from caal_core.queries.uherding import UHerding
 from caal_core.queries.uncertainty import entropy, margin
 from caal_core.solvers.scaling import standardise, unit_range
 
@@ -42,7 +50,8 @@ class Method:
     ----------
     name : what tables and figures call the method.
     prepare : fits the scaling of features on the pool.
-    start : the query that is used until two classes are known.
+    start : the query that is used until two classes are known. By default it is `query` itself, unless that
+        asks for the model; then it is `spread`.
     augment, balance : steps that add rows to the training set, or None.
     model : a model part, or any scikit-learn classifier.
     query : chooses the next rows.
@@ -61,12 +70,12 @@ class Method:
     """
 
     name: str
-    prepare: Any = UNIT_RANGE
-    start: Any = spread
-    augment: Any = None
-    balance: Any = None
-    model: Any = DEFAULT_MODEL
-    query: Any = margin
+    prepare: Prepare = UNIT_RANGE
+    start: Part[Query] | None = None
+    augment: Part[Step] | None = None
+    balance: Part[Step] | None = None
+    model: Recipe[Model] | Estimator = DEFAULT_MODEL
+    query: Part[Query] = margin
     working_set: int | None = None
     goal: Any = None
     follows_paper: bool = False
@@ -76,7 +85,7 @@ class Method:
         if not hasattr(self.model, "bind"):
             object.__setattr__(self, "model", Classifier(self.model))
         for place in ("prepare", "start", "augment", "balance", "query"):
-            part, optional = getattr(self, place), place in ("augment", "balance")
+            part, optional = getattr(self, place), place in ("start", "augment", "balance")
             if not (callable(part) or hasattr(part, "bind") or (optional and part is None)):
                 raise TypeError(f"A method's {place} is a function or has bind(pool), unlike {part!r}.")
         if self.working_set is not None and as_count(self.working_set, "working_set") < 2:
@@ -95,7 +104,7 @@ class Method:
         """A copy with some parts exchanged."""
         return dataclasses.replace(self, **changes)
 
-    def using(self, classifier: Any) -> Method:
+    def using(self, classifier: Recipe[Model] | Estimator | None) -> Method:
         """This method with a scikit-learn classifier in its model's place, if one is given."""
         if classifier is None:
             return self
@@ -122,7 +131,8 @@ class Method:
 
     def bind_model(self, pool: Rows) -> Model:
         """A new model for the pool, calibrated if the method has a goal."""
-        return self.model.bind(pool) if self.goal is None else Calibrated(self.model, self.goal, pool)
+        recipe = cast(Recipe[Model], self.model)  # an estimator has been wrapped
+        return recipe.bind(pool) if self.goal is None else Calibrated(recipe, self.goal, pool)
 
     @property
     def max_rows(self) -> int:
@@ -139,7 +149,7 @@ class Method:
         return min(getattr(part, limit, None) or sys.maxsize for part in parts)
 
 
-_paper = partial(Method, prepare=unit_range, model=PAPER_SVM, query=entropy, follows_paper=True)
+_paper = partial(Method, prepare=unit_range, start=spread, model=PAPER_SVM, query=entropy, follows_paper=True)
 METHODS = {
     method.name: method
     for method in [
@@ -154,7 +164,15 @@ METHODS = {
         # Baselines on the default model, to compare a new query with.
         Method("margin", query=margin),
         Method("entropy", query=entropy),
-        Method("random", start=at_random, query=at_random),
+        Method("random", query=at_random),
+        Method("badge", query=badge),
+        Method("coreset", query=coreset),
+        Method("typiclust", query=TypiClust()),
+        Method("probcover", query=ProbCover()),
+        Method("maxherding", query=MaxHerding()),
+        Method("uherding", query=UHerding()),
+        Method("qbc", query=QBC()),
+        Method("bald", query=BALD()),
         # The CAAL paper: its method, ablations, baselines and rivals.
         _paper("caal", augment=ClassAugmenter(), balance=SPO()),
         _paper("caal-no-spo", augment=ClassAugmenter()),

@@ -2,14 +2,8 @@
 
     pool → prepare → start → [ labels → augment → balance → fit → query ] → more labels
 
-| Part               | Signature                                                                  |
-| ------------------ | -------------------------------------------------------------------------- |
-| `prepare`          | `(X) -> transform`: fitted on the whole pool, applied to any rows          |
-| `augment, balance` | `(TrainingSet) -> TrainingSet`                                             |
-| `model`            | a recipe whose `bind(pool)` gives a `Model`                                |
-| `start, query`     | `(State, n) -> positions` of `n` distinct available rows, the best first   |
-
-A part that keeps nothing between cycles is a plain callable. Any other is a recipe, whose `bind(pool)`
+`Prepare`, `Step`, `Model` and `Query` below are their signatures.
+A part that keeps nothing between cycles is a plain callable. Any other is a `Recipe`, whose `bind(pool)`
 returns the callable that owns the caches. While a part is bound, the real labels only grow, in the order
 taught, and the classes stay the same: anything else binds it afresh. A part may declare `max_rows`, the
 largest pool it can bear, and `max_classes`.
@@ -18,18 +12,25 @@ largest pool it can bear, and `max_classes`.
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, cast
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 type Array = NDArray[Any]
 type Matrix = Any  # a float array or a CSR matrix
+type Table = DataFrame
 type Transform = Callable[[Matrix], Matrix]
+type Prepare = Callable[[Matrix], Transform]  # fitted on the whole pool, and applied to any rows
+type Step = Callable[[TrainingSet], TrainingSet]  # `augment` and `balance`
+type Query = Callable[[State, int], Array]  # `start` and `query`: n distinct available rows, the best first
+type Part[T] = T | Recipe[T]
 
 PACKAGE = (os.path.dirname(__file__) + os.sep,)  # warnings skip its frames, and point at the user's line
 SYNTHETIC = -1  # the position of a row that is not in the pool
@@ -40,7 +41,7 @@ class Rows:
     """Prepared rows: the pool that parts are bound to, or rows to predict."""
 
     X: Matrix
-    table: pd.DataFrame | None = None  # the same rows as the user gave them, if as a table
+    table: Table | None = None  # the same rows as the user gave them, if as a table
     texts: Any = None  # their text columns, if they have any, to be embedded when a part asks
     embedding_width: int = 0  # so many first columns are an embedding: of length 1, and not rescaled
     _cache: dict[Hashable, Any] = field(default_factory=dict, repr=False)
@@ -59,11 +60,12 @@ class Rows:
         texts = None if self.texts is None else self.texts[positions]
         return Rows(self.X[positions], table, texts, self.embedding_width)
 
-    def cached[T](self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Keep what depends on the rows alone, to share it between parts and across corrections."""
-        if key not in self._cache:
-            self._cache[key] = compute()
-        return self._cache[key]
+    def cached[T](self, key: Hashable, compute: Callable[[], T], version: object = None) -> T:
+        """Keep what depends on the rows alone, across parts and corrections, until `version` changes."""
+        if key not in self._cache or self._cache[key][0] != version:
+            self._cache.pop(key, None)  # first, to free its memory
+            self._cache[key] = version, compute()
+        return self._cache[key][1]
 
 
 @dataclass(eq=False)
@@ -76,6 +78,7 @@ class TrainingSet:
     classes: Array  # the labels as taught, sorted
     seed: tuple[int, ...] = (0,)
     synthetic: Array | None = None  # the features of the rows at SYNTHETIC
+    given: Array | None = None  # a mask of the real labels that came unasked, if any did
 
     def __len__(self) -> int:
         return len(self.y)
@@ -101,13 +104,24 @@ class TrainingSet:
         n = self.n_real
         positions = np.concatenate([self.positions[:n], positions, self.positions[n:]])
         y = np.concatenate([self.y[:n], y, self.y[n:]])
-        return TrainingSet(self.pool, positions, y, self.classes, self.seed, self.synthetic)
+        given = None if self.given is None else np.pad(self.given, (0, len(y) - len(self)))
+        return TrainingSet(self.pool, positions, y, self.classes, self.seed, self.synthetic, given)
 
     def plus_synthetic(self, X: Array, y: Array) -> TrainingSet:
         """This set with more rows that are not in the pool."""
         positions = np.concatenate([self.positions, np.full(len(y), SYNTHETIC)])
         X = X if self.synthetic is None else np.concatenate([self.synthetic, X])
-        return TrainingSet(self.pool, positions, np.concatenate([self.y, y]), self.classes, self.seed, X)
+        return replace(self, positions=positions, y=np.concatenate([self.y, y]), synthetic=X)
+
+    def take(self, which: Array) -> TrainingSet:
+        """These of the real rows, by a mask or by indices that may repeat, and all the synthetic ones."""
+        kept = np.append(np.arange(self.n_real)[which], np.arange(self.n_real, len(self)))
+        given = None if self.given is None else self.given[which]
+        return replace(self, positions=self.positions[kept], y=self.y[kept], given=given)
+
+    def by_class(self) -> list[Array]:
+        """The indices of each class's real rows."""
+        return [np.flatnonzero(self.y[: self.n_real] == code) for code in range(len(self.classes))]
 
 
 class Model(ABC):
@@ -152,6 +166,10 @@ def as_probabilities(scores: Array) -> Array:
     return np.column_stack([expit(-scores), expit(scores)]) if scores.ndim == 1 else softmax(scores, axis=1)
 
 
+class NoModelError(ValueError):
+    """A query asked for a model before two classes were known."""
+
+
 @dataclass(eq=False)
 class State:
     """What a query sees. The model is fitted when it is first asked for."""
@@ -189,13 +207,19 @@ class State:
 class KeepEmbeddings:
     """A `prepare` that gives `scale` only the features that are not an embedding."""
 
-    scale: Callable[[Matrix], Transform]
+    scale: Prepare
     keeps_embeddings: ClassVar[bool] = True
 
     def __call__(self, X: Matrix) -> Transform:
         return self.scale(X)
 
 
-def bind(part: Any, pool: Rows) -> Any:
+class Recipe[T](Protocol):
+    """A part that keeps something between cycles."""
+
+    def bind(self, pool: Rows, /) -> T: ...
+
+
+def bind[T](part: Part[T], pool: Rows) -> T:
     """Bind a recipe to a pool. A plain callable needs no binding."""
-    return part.bind(pool) if hasattr(part, "bind") else part
+    return part.bind(pool) if hasattr(part, "bind") else cast(T, part)

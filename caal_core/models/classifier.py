@@ -1,19 +1,25 @@
 """Any scikit-learn classifier as a method's model."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 from sklearn.metrics import pairwise_distances_argmin
 
-from caal_core.parts import Array, Model, Rows, TrainingSet
+from caal_core.parts import Array, Model, Rows, Table, TrainingSet
 
 # Steps that read a table's own columns: by their class, or by a parameter that names columns.
 TABLE_STEPS = {"ColumnTransformer", "FunctionTransformer", "OneHotEncoder", "OrdinalEncoder", "TargetEncoder"}
 TEXT_STEPS = {"CountVectorizer", "HashingVectorizer"}
 COLUMN_PARAMETERS = {"cols", "columns", "variables"}
+
+
+class Estimator(Protocol):
+    """A scikit-learn classifier, or a pipeline that ends in one."""
+
+    def fit(self, X: Any, y: Array, /) -> object: ...
+    def predict(self, X: Any, /) -> Array: ...
 
 
 @dataclass(frozen=True)
@@ -34,22 +40,27 @@ class Classifier:
                 f"Expected a scikit-learn classifier with fit and predict, not {self.estimator!r}."
             )
 
+    @property
+    def reads_table(self) -> bool:
+        """Whether the estimator picks or encodes a table's columns itself."""
+        names = {name.rpartition("__")[2] for name in self.estimator.get_params()}
+        return bool(names & COLUMN_PARAMETERS or _steps(self.estimator) & (TABLE_STEPS | TEXT_STEPS))
+
     def bind(self, pool: Rows) -> Model:
-        return _BoundClassifier(self.estimator, pool)
+        return _BoundClassifier(self.estimator, pool.table is not None and self.reads_table)
+
+
+def _steps(estimator: Any) -> set[str]:
+    return {kind.__name__ for value in estimator.get_params().values() for kind in type(value).__mro__}
 
 
 class _BoundClassifier(Model):
-    def __init__(self, estimator: Any, pool: Rows) -> None:
-        self._recipe = estimator
+    def __init__(self, estimator: Any, reads_table: bool) -> None:
+        self._recipe, self._reads_table, steps = estimator, reads_table, _steps(estimator)
         parameters = estimator.get_params()
         self._unseeded = [k for k, v in parameters.items() if k.endswith("random_state") and v is None]
         # An SVC's "ovo" scores are for pairs of classes. Asking for one a class changes no prediction.
         self._pairwise = [k for k in parameters if k.endswith("decision_function_shape")]
-        steps = {kind.__name__ for value in parameters.values() for kind in type(value).__mro__}
-        names_columns = any(name.rpartition("__")[2] in COLUMN_PARAMETERS for name in parameters)
-        self._reads_table = pool.table is not None and (
-            names_columns or bool(steps & (TABLE_STEPS | TEXT_STEPS))
-        )
         self._reads_text = bool(steps & TEXT_STEPS) and not steps & TABLE_STEPS
 
     def fit(self, train: TrainingSet) -> None:
@@ -86,7 +97,7 @@ class _BoundClassifier(Model):
         return rows.table.iloc[:, 0] if self._reads_text and rows.table.shape[1:] == (1,) else rows.table
 
 
-def _table_of(train: TrainingSet) -> pd.DataFrame:
+def _table_of(train: TrainingSet) -> Table:
     """The training rows as given. A synthetic row has no such form: the nearest of its class stands in."""
     assert train.pool.table is not None
     positions = train.positions.copy()

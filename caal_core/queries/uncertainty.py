@@ -10,8 +10,13 @@ def margin(state: State, n: int) -> Array:
     """The rows whose two likeliest classes are closest (Scheffer, Decomain and Wrobel, 2001)."""
     if state.scores.ndim == 1:
         return state.lowest(np.abs(state.scores), n)
-    second, first = np.partition(as_probabilities(state.scores), -2, axis=1)[:, -2:].T
-    return state.lowest(first - second, n)
+    return state.lowest(margins(as_probabilities(state.scores)), n)
+
+
+def margins(probabilities: Array) -> Array:
+    """How far each row's likeliest class is ahead of the next."""
+    second, first = np.partition(probabilities, -2, axis=1)[:, -2:].T
+    return first - second
 
 
 def entropy(state: State, n: int) -> Array:

@@ -37,6 +37,17 @@ def squared_distances(
     return np.abs(squared, out=squared)  # rounding can take a zero below zero
 
 
+def pairwise_squared(X: Matrix) -> Array:
+    """Between all rows of X, kept in single precision. Each pair is measured once."""
+    squared, norms = np.empty((X.shape[0], X.shape[0]), np.float32), _squared_norms(X)
+    for block in blocks(len(squared), len(squared)):
+        rest = slice(block.start, None)
+        squared[block, rest] = part = squared_distances(X[block], X[rest], norms=norms[rest])
+        squared[rest, block] = part.T
+    np.fill_diagonal(squared, 0)
+    return squared
+
+
 def cauchy(squared: Array) -> Array:
     """The kernel 1 / (1 + d²), a mixture of Gaussian kernels of every length scale. It works in place."""
     squared += 1

@@ -1,0 +1,25 @@
+"""BADGE (Ash, Zhang, Krishnamurthy, Langford and Agarwal, 2020)."""
+
+import numpy as np
+from sklearn.utils.extmath import row_norms, safe_sparse_dot
+
+from caal_core.parts import Array, State
+from caal_core.queries.sampling import draw, squared_lengths
+
+
+def badge(state: State, n: int) -> Array:
+    """k-means++ on the gradients (p − ŷ) ⊗ x, starting from the longest.
+
+    The paper's x is a network's last hidden layer. Here it is the prepared features, whatever the model.
+    The gradients are never formed, since (a ⊗ x) · (b ⊗ z) = (a · b)(x · z).
+    """
+    X, errors = state.pool.X, state.model.probabilities(state.pool).copy()
+    errors[np.arange(len(errors)), errors.argmax(axis=1)] -= 1
+    lengths = row_norms(errors, squared=True) * squared_lengths(state.pool)
+    rows, gaps = state.lowest(-lengths, 1).tolist(), np.full(len(errors), np.inf)
+    while len(rows) < n:
+        last = rows[-1]
+        products = (errors @ errors[last]) * safe_sparse_dot(X, X[[last]].T, dense_output=True).ravel()
+        gaps = np.minimum(gaps, np.abs(lengths + lengths[last] - 2 * products))
+        rows += draw(state, gaps, 1, without=rows)
+    return np.array(rows)

@@ -1,0 +1,83 @@
+"""The distances between all pairs of rows, and the greedy covering that several baselines do on them."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from caal_core.parts import Array, Rows, State
+from caal_core.solvers.compiling import compiled
+from caal_core.solvers.distances import blocks, pairwise_squared, squared_distances
+
+MAX_ROWS = 10_000  # their pairs take 400 MB
+LEFT_OUT_AT_A_TIME = 1_000  # labels
+
+
+class Pairs:
+    """The `squared` distances between the pool's `rows`, which are in the order that breaks ties.
+
+    A working set holds every label, so its earlier labels are left out, to bound the memory. `gaps` has
+    each row's squared distance to the nearest of them. `place` gives any position's index, or its nearest's.
+    """
+
+    def __init__(self, pool: Rows, order: Array, left_out: Array) -> None:
+        self.rows, self.n_left_out = order[~np.isin(order, left_out)], len(left_out)
+        X = pool.X[self.rows]
+        self.squared, self.gaps = pairwise_squared(X), np.full(len(self.rows), np.inf, np.float32)
+        self.place = np.empty(len(pool), np.intp)
+        self.place[self.rows] = np.arange(len(self.rows))
+        for block in blocks(len(left_out), len(self.rows)):
+            squared = squared_distances(pool.X[left_out[block]], X)
+            self.place[left_out[block]] = squared.argmin(axis=1)
+            np.minimum(self.gaps, squared.min(axis=0), out=self.gaps)
+
+    @staticmethod
+    def of(state: State, n: int) -> Pairs:
+        """The pool's pairs, measured once, from which a batch of `n` is to be chosen."""
+        if n > MAX_ROWS:
+            raise ValueError(f"This method compares all pairs of rows, so a batch is {MAX_ROWS:,} at most.")
+        pool, labelled = state.pool, state.labels.positions
+        early = labelled[: len(labelled) // LEFT_OUT_AT_A_TIME * LEFT_OUT_AT_A_TIME * (len(pool) > MAX_ROWS)]
+        return pool.cached("pairs", lambda: Pairs(pool, state.ranks.argsort(), early), early.tobytes())
+
+
+def cover(
+    state: State, n: int, kernel: Callable[[Array, float], Array], scale: float, weights: Array | None = None
+) -> Array:
+    """Each row in turn adds most to Σₓ weight(x) · max kernel(‖x − z‖², scale), over z labelled or chosen."""
+    pairs = Pairs.of(state, n)
+    similarity, last = state.pool.cached(
+        "similarity", lambda: (kernel(pairs.squared, scale), {}), (pairs, kernel, scale)
+    )
+    labelled = pairs.place[state.labels.positions[pairs.n_left_out :]]
+    covered = np.vstack([kernel(pairs.gaps, scale), similarity[labelled]]).max(axis=0).astype(np.float32)
+    if weights is not None or (covered < last.get("covered", np.inf)).any():
+        last["gains"] = np.full(
+            len(covered), np.inf
+        )  # else gains have only fallen, so the last ones bound them
+    last["covered"] = covered if weights is None else np.inf
+    weights = np.ones_like(covered) if weights is None else weights[pairs.rows].astype(np.float32)
+    offered = state.available[pairs.rows].nonzero()[0]
+    return pairs.rows[_greedy(similarity, weights, covered, offered, last["gains"], int(n))]
+
+
+@compiled
+def _greedy(
+    similarity: Array, weights: Array, covered: Array, offered: Array, bounds: Array, n: int
+) -> Array:
+    """The best `n` of the rows offered, the earlier at a tie. It skips a row whose bound cannot win."""
+    rows = np.empty(n, np.intp)
+    for step in range(n):
+        most = -1.0
+        for row in offered:
+            if bounds[row] > most:
+                near, gain = similarity[row], 0.0
+                for other in range(len(covered)):
+                    gain += weights[other] * max(np.float32(near[other]) - covered[other], np.float32(0))
+                bounds[row] = gain
+                if gain > most:
+                    rows[step], most = row, gain
+        if step == 0:  # a batch may never be labelled, so it must not lower the caller's bounds
+            bounds = bounds.copy()
+        bounds[rows[step]] = -1
+        covered = np.maximum(covered, similarity[rows[step]].astype(np.float32))
+    return rows

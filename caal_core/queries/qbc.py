@@ -1,0 +1,32 @@
+"""Query by committee (Seung, Opper and Sompolinsky, 1992), by bagging (Abe and Mamitsuka, 1998)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import entr
+
+from caal_core.parts import Array, Model, State
+
+
+@dataclass(frozen=True)
+class QBC:
+    """The rows on which the votes of `members` bagged models have most entropy (Dagan and Engelson, 1995)."""
+
+    members: int = 10
+
+    def __call__(self, state: State, n: int) -> Array:
+        votes = np.zeros((len(state.pool), len(state.labels.classes)), np.intp)
+        for model in bagged(state, self.members):
+            votes[np.arange(len(votes)), model.predict(state.pool)] += 1
+        entropies = entr(np.arange(self.members + 1) / self.members)[votes].sum(axis=1)
+        return state.lowest(-entropies.round(9), n)  # equal splits tie, whatever the order of the sum
+
+
+def bagged(state: State, members: int) -> Iterator[Model]:
+    """Models fitted on bootstrap samples. Each class is drawn apart, so that no model lacks a rare one."""
+    classes = state.labels.by_class()
+    for _ in range(members):
+        model = state.new_model()
+        model.fit(state.labels.take(np.concatenate([state.rng.choice(rows, len(rows)) for rows in classes])))
+        yield model
