@@ -97,15 +97,11 @@ class Cycle:
             if len(self._codes) > 1 or self.method.start is not None:
                 raise
             if not isinstance(error, NoModelError):
-                advice = (
-                    f"failed before two classes were known ({error}), so `spread` chose. Give it a start=."
-                )
+                advice = f"failed with under two classes ({error}), so spread chose. Give it a start=."
                 warnings.warn(f"The query of {self.method.name!r} {advice}", skip_file_prefixes=PACKAGE)
             rows = spread(state := replace(state, notes={}), n)
         if fault := _fault(rows, state, n):
-            raise ValueError(
-                f"The query of {self.method.name!r} must return the positions of {n} distinct available rows, but {fault}."
-            )
+            raise ValueError(f"The query of {self.method.name!r} must return {n} available rows: {fault}.")
         return rows, state.notes
 
     @cached_property
@@ -131,7 +127,5 @@ def _fault(rows: Array, state: State, n: int) -> str | None:
         if not 0 <= row < len(state.pool):
             return f"row {row} is outside the pool of {len(state.pool)}"
         if not state.available[row]:
-            return (
-                f"row {row} is {'labelled already' if row in state.labels.positions else 'skipped or held'}"
-            )
+            return f"row {row} is {'labelled already' if row in state.labels.positions else 'set aside'}"
     return None if len(set(listed)) == n else "it repeated a row"
