@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from caal_core.parts import (
+    NO_ROWS,
     PACKAGE,
     Array,
     Model,
@@ -46,7 +47,7 @@ class Cycle:
     def __init__(self, method: Parts, pool: Rows, classes: Array, seed: int) -> None:
         self.method = method
         self.pool = pool
-        self.labels = TrainingSet(pool, np.empty(0, np.intp), np.empty(0, np.intp), classes, (seed,))
+        self.labels = TrainingSet(pool, NO_ROWS, NO_ROWS, classes, (seed,))
         self._seed = seed
         self._codes = {label: code for code, label in enumerate(classes.tolist())}
         self._ranks = pool.cached("ranks", lambda: np.random.default_rng(seed).permutation(len(pool)))
@@ -88,9 +89,11 @@ class Cycle:
             raise NoModelError("There is no model until two classes are known, so a start cannot use one.")
         return self.method.bind_model(self.pool)
 
-    def query(self, available: Array, n: int) -> tuple[Array, dict[str, float]]:
+    def query(self, available: Array, n: int, pending: Array = NO_ROWS) -> tuple[Array, dict[str, float]]:
         """The next `n` rows, and what the query had to report."""
-        state = State(self.pool, self.labels, available, self._ranks, self.fitted, self.new_model)
+        state = State(
+            self.pool, self.labels, available, self._ranks, self.fitted, self.new_model, pending=pending
+        )
         try:
             rows = np.asarray(self._query(state, n))
         except (ValueError, LookupError, ZeroDivisionError) as error:  # what comes of having no labels

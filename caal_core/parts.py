@@ -33,6 +33,7 @@ type Query = Callable[[State, int], Array]  # `start` and `query`: n distinct av
 type Part[T] = T | Recipe[T]
 
 PACKAGE = (os.path.dirname(__file__) + os.sep,)  # warnings skip its frames, and point at the user's line
+NO_ROWS = np.empty(0, np.intp)
 SYNTHETIC = -1  # the position of a row that is not in the pool
 
 
@@ -181,6 +182,7 @@ class State:
     fitted: Callable[[], Model]
     new_model: Callable[[], Model]  # an unfitted model of the same kind, for trial fits
     notes: dict[str, float] = field(default_factory=dict)  # what the query reports, a column each in a sweep
+    pending: Array = field(default_factory=NO_ROWS.copy)  # rows that others are labelling now
 
     @property
     def model(self) -> Model:

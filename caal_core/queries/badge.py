@@ -16,10 +16,12 @@ def badge(state: State, n: int) -> Array:
     X, errors = state.pool.X, state.model.probabilities(state.pool).copy()
     errors[np.arange(len(errors)), errors.argmax(axis=1)] -= 1
     lengths = row_norms(errors, squared=True) * squared_lengths(state.pool)
-    rows, gaps = state.lowest(-lengths, 1).tolist(), np.full(len(errors), np.inf)
-    while len(rows) < n:
-        last = rows[-1]
-        products = (errors @ errors[last]) * safe_sparse_dot(X, X[[last]].T, dense_output=True).ravel()
-        gaps = np.minimum(gaps, np.abs(lengths + lengths[last] - 2 * products))
-        rows += draw(state, gaps, 1, without=rows)
-    return np.array(rows)
+    rows = state.pending.tolist() or state.lowest(-lengths, 1).tolist()
+    gaps = np.full(len(errors), np.inf)
+    for index in range(len(state.pending) + n - 1):
+        row = rows[index]
+        products = (errors @ errors[row]) * safe_sparse_dot(X, X[[row]].T, dense_output=True).ravel()
+        gaps = np.minimum(gaps, np.abs(lengths + lengths[row] - 2 * products))
+        if index == len(rows) - 1:
+            rows += draw(state, gaps, 1, without=rows)
+    return np.array(rows[-n:])

@@ -34,7 +34,7 @@ class Pairs:
     def of(state: State, n: int) -> Pairs:
         """The pool's pairs, measured once, from which a batch of `n` is to be chosen."""
         if n > MAX_ROWS:
-            raise ValueError(f"This method compares all pairs of rows, so a batch is {MAX_ROWS:,} at most.")
+            raise MemoryError(f"This method compares all pairs of rows, so a batch is {MAX_ROWS:,} at most.")
         pool, labelled = state.pool, state.labels.positions
         early = labelled[: len(labelled) // LEFT_OUT_AT_A_TIME * LEFT_OUT_AT_A_TIME * (len(pool) > MAX_ROWS)]
         return pool.cached("pairs", lambda: Pairs(pool, state.ranks.argsort(), early), early.tobytes())
@@ -48,7 +48,7 @@ def cover(
     similarity, last = state.pool.cached(
         "similarity", lambda: (kernel(pairs.squared, scale), {}), (pairs, kernel, scale)
     )
-    labelled = pairs.place[state.labels.positions[pairs.n_left_out :]]
+    labelled = pairs.place[np.append(state.labels.positions[pairs.n_left_out :], state.pending)]
     covered = np.vstack([kernel(pairs.gaps, scale), similarity[labelled]]).max(axis=0).astype(np.float32)
     if weights is not None or (covered < last.get("covered", np.inf)).any():
         last["gains"] = np.full(

@@ -37,14 +37,14 @@ def draw(state: State, odds: Array, n: int, without: list[int]) -> list[int]:
 
 
 def squared_gaps(state: State) -> Array:
-    """Each row's squared distance to its nearest label. Only the labels that are new are measured."""
+    """Each row's squared distance to its nearest labelled or pending row. A label is measured once."""
     pool, labelled = state.pool, state.labels.positions
     last: dict[str, Array] = pool.cached("spread", dict)
     if not last or not np.array_equal(labelled[: len(last["labelled"])], last["labelled"]):
         last.update(labelled=labelled[:0], gaps=np.full(len(pool), np.inf))
     new = labelled[len(last["labelled"]) :]
     last.update(labelled=labelled, gaps=np.minimum(last["gaps"], squared_to_nearest(pool, new)))
-    return last["gaps"]
+    return np.minimum(last["gaps"], squared_to_nearest(pool, state.pending))
 
 
 def squared_to_nearest(pool: Rows, rows: Array) -> Array:

@@ -23,9 +23,10 @@ class TypiClust:
     max_rows = MAX_ROWS
 
     def __call__(self, state: State, n: int) -> Array:
-        pairs, k = Pairs.of(state, n), min(len(state.labels) + n, MAX_CLUSTERS)
+        taken = np.append(state.labels.positions, state.pending)
+        pairs, k = Pairs.of(state, n), min(len(taken) + n, MAX_CLUSTERS)
         clusters, offered = kmeans(pairs.squared, k, state.rng), state.available[pairs.rows]
-        labels = np.bincount(clusters[pairs.place[state.labels.positions]], minlength=k)
+        labels = np.bincount(clusters[pairs.place[taken]], minlength=k)
         order = np.lexsort((-np.bincount(clusters, minlength=k), labels))
         turns = np.full(len(clusters), np.inf)  # if the clusters are too few, they go round again
         for turn, cluster in enumerate(order[np.isin(order, clusters[offered])][:n]):

@@ -34,7 +34,7 @@ class UHerding:
 
 
 def temperature(state: State) -> float:
-    """The one with the least calibration error on labels held out of a trial fit, or 1 if they are too few."""
+    """The one with the least calibration error on labels held out of a trial fit, or 1 if none can be."""
     labels, held = state.labels, np.zeros(len(state.labels), bool)
     for members in labels.by_class():
         held[state.rng.permutation(members)[: round(HELD_OUT * len(members))]] = True

@@ -1,4 +1,4 @@
-"""k-means from the squared distances between all rows. A pass then costs nothing in the number of features."""
+"""k-means from the squared distances between all rows. A pass then never touches the features."""
 
 import numpy as np
 
@@ -21,7 +21,7 @@ def kmeans(squared: Array, k: int, rng: np.random.Generator) -> Array:
 
 @compiled
 def lloyd(squared: Array, clusters: Array, k: int) -> Array:
-    """Move rows to their nearest centre until none moves. ‖x − centre‖² = meanᵢ d²(x, i) − meanᵢⱼ d²(i, j)/2."""
+    """Move rows to the nearest centre until none moves. ‖x − c‖² = meanᵢ d²(x, i) − meanᵢⱼ d²(i, j)/2."""
     n = len(squared)
     sums, before = np.zeros((k + 1, n), np.float32), np.full(n, k, np.int32)  # from each cluster to each row
     for _ in range(MAX_PASSES):
