@@ -3,13 +3,27 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from sklearn.linear_model import LogisticRegression
+import numpy as np
 
-from caal_core.models.classifier import Classifier
 from caal_core.models.svm import FAIR_SVM
-from caal_core.parts import Model, Rows
+from caal_core.parts import Array, Model, Rows, TrainingSet
+from caal_core.solvers.logistic import fit_logistic
 
-LINEAR_PROBE = Classifier(LogisticRegression(alpha=0.01, class_weight="balanced", max_iter=1000))
+ALPHA = 0.01
+
+
+class LinearProbe(Model):
+    """`LogisticRegression(alpha=0.01, class_weight="balanced")`, with a row of `coef_` for each class."""
+
+    def fit(self, train: TrainingSet) -> None:
+        sizes = np.bincount(train.y)
+        alpha = 2 * ALPHA if len(sizes) == 2 else ALPHA  # scikit-learn then penalises the rows' difference
+        weights = len(train) / len(sizes) / sizes[train.y]
+        self.coef_, self.intercept_ = fit_logistic(train.X, train.y, weights, alpha)
+
+    def scores(self, rows: Rows) -> Array:
+        logits = rows.X @ self.coef_.T + self.intercept_
+        return logits[:, 1] - logits[:, 0] if len(self.coef_) == 2 else logits
 
 
 @dataclass(frozen=True)
@@ -20,4 +34,4 @@ class DefaultModel:
 
     def bind(self, pool: Rows) -> Model:
         """An unfitted model for the pool."""
-        return (LINEAR_PROBE if pool.is_embedding else FAIR_SVM).bind(pool)
+        return LinearProbe() if pool.is_embedding else FAIR_SVM.bind(pool)
