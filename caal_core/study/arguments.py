@@ -2,7 +2,7 @@
 
 import inspect
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -16,27 +16,30 @@ from caal_core.data.datasets import load_dataset
 from caal_core.data.text.embedding import Embedder, as_embedder
 from caal_core.methods import Method
 from caal_core.parts import Array
+from caal_core.study.factors import describe
 from caal_core.study.metrics import METRICS
 from caal_core.study.predictions import Metric
-from caal_core.study.protocols import Labeller, Oracle, thinned
+from caal_core.study.protocols import MAX_CYCLE, Labeller, Oracle, Trial, thinned
 from caal_core.study.simulate import Data, Scorer
 
+type BatchSize = int | Callable[[int], int]
 
-def as_datasets(datasets: Any) -> dict[str, Data]:
-    """Each data set by its name, loaded and checked."""
+
+def as_datasets(datasets: Any) -> dict[str, tuple[Data, int | None]]:
+    """Each data set by its name, loaded and checked, with the CAAL paper's Max Cycle if it is the paper's."""
     entries = datasets.items() if isinstance(datasets, Mapping) else _several(datasets, str)
     found = {}
     for entry in entries:
         match entry:
             case str(name):
-                X, y = load_dataset(name)
+                (X, y), max_cycle = load_dataset(name), MAX_CYCLE.get(name)
             case (str(name), (X, y)) | (str(name), X, y):
-                pass
+                max_cycle = None
             case _:
                 raise TypeError('Give data sets by name, or your own as {"name": (X, y)}.')
         if name in found:
             raise ValueError(f"Two data sets are called {name!r}.")
-        found[name] = _data(name, X, y)
+        found[name] = _data(name, X, y), max_cycle
     if not found:
         raise ValueError("There are no data sets to sweep.")
     return found
@@ -104,16 +107,22 @@ def _required(function: Any) -> int:
 def embedders(embed: Any, methods: list[Method], data: Data) -> list[Embedder | None]:
     """What embeds the data set's texts for each method. None if it has none, or the method reads none."""
     embedder = as_embedder(embed)
-    wanted = [
-        embed is not None or any(getattr(part, "reads_texts", False) for part in vars(method).values())
-        for method in methods
-    ]
+    wanted = [embed is not None or _embeds_texts(method) for method in methods]
     has_text = False
     if any(wanted) and isinstance(data.X, pd.DataFrame):
         words = data.X.select_dtypes(exclude=["number", "bool", "datetime"])
         with warnings.catch_warnings(action="ignore"):  # each run gives them
             has_text = bool(words.size and Encoder(data.X).text_columns)
     return [embedder if has_text and reads else None for reads in wanted]
+
+
+def _embeds_texts(method: Method) -> bool:
+    """Whether a part reads the texts' vectors, or would be given them as its features."""
+
+    def declares(trait: str) -> bool:
+        return any(getattr(part, trait, False) for part in vars(method).values())
+
+    return declares("reads_texts") or (declares("keeps_embeddings") and not declares("reads_table"))
 
 
 def as_oracle(oracle: Any, name: str, data: Data) -> Labeller | None:
@@ -143,7 +152,7 @@ def thin_out(thin: Any, name: str, data: Data, random_state: int) -> Data:
                 f"Class {label!r} has {np.sum(data.y == index):,} of the {len(data.y):,} rows of {name}: "
                 f"thinning cannot make it {fraction:.2%} of them, with two rows or more."
             )
-    return Data(data.rows(rows), data.y[rows], data.classes)
+    return data._replace(X=data.rows(rows), y=data.y[rows])
 
 
 def _class_index(label: Any, argument: str, name: str, data: Data) -> int:
@@ -153,16 +162,37 @@ def _class_index(label: Any, argument: str, name: str, data: Data) -> int:
     return int(classes.index(label))
 
 
-def batch_sizes(batch_size: Any, n_first: int, n_pool: int) -> Array:
+def as_batch_sizes(given: BatchSize | Iterable[BatchSize]) -> list[BatchSize]:
+    """One size or several, each a number or a function."""
+    listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    sizes = [size if callable(size) else whole("batch_size", size, 1) for size in listed]
+    if not sizes or len(set(map(describe, sizes))) < len(sizes):
+        raise ValueError(
+            f"batch_size needs one size or more, with no number or name twice, unlike {given!r}."
+        )
+    return sizes
+
+
+def batch_sizes(batch_size: BatchSize, n_first: int, n_pool: int) -> Array:
     """The size of each batch until the pool is empty."""
     if not callable(batch_size):
-        size = whole("batch_size", batch_size, 1)
-        return np.full(-((n_first - n_pool) // size), size)
+        return np.full(-((n_first - n_pool) // batch_size), batch_size)
     sizes, n_labels = [], n_first
     while n_labels < n_pool:
         sizes.append(whole("batch_size", batch_size(n_labels), 1))
         n_labels += sizes[-1]
     return np.array(sizes, dtype=int)
+
+
+def within(budget: int, batches: Array, trial: Trial) -> int:
+    """How many of the batches a run can ask for, with no more labels than the budget."""
+    totals = np.minimum(len(trial.first) + batches.cumsum(), len(trial.pool))
+    if budget < (least := totals[0] if len(totals) else len(trial.first)):
+        raise ValueError(
+            f"A budget of {budget} is too small: the {len(trial.first)} first labels and one batch make "
+            f"{least}. Raise it, or ask for fewer in first_labels= or batch_size=."
+        )
+    return int(np.count_nonzero(totals <= budget))
 
 
 def _several(values: Any, single: Any) -> list[Any]:

@@ -4,7 +4,7 @@ Each is drawn from the seed and the run's number alone, so every method and ever
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -95,8 +95,8 @@ class FixedSplit:
     (array([0, 1, 2]), array([3]))
     """
 
-    pool: Array | Sequence[int]
-    test: Array | Sequence[int]
+    pool: Array | Sequence[int] = field(repr=False)
+    test: Array | Sequence[int] = field(repr=False)
 
     def __call__(self, y: Array, rng: Generator) -> tuple[Array, Array]:
         return np.asarray(self.pool), np.asarray(self.test)

@@ -1,13 +1,14 @@
 """One run: a learner whose queries are answered from known labels."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 
+from caal_core.data.text.embedding import Embedder
 from caal_core.learner.active_learner import ActiveLearner
 from caal_core.methods import Method
 from caal_core.parts import Array
@@ -25,7 +26,8 @@ class Data(NamedTuple):
     X: Any  # an array, a CSR matrix or a DataFrame
     y: Array  # indices into `classes`
     classes: Array
-    keep: Any = None  # columns that are features whatever they look like
+    keep: Iterable[Hashable] | None = None  # columns that are features whatever they look like
+    embedding: bool | None = None  # whether the features are an embedding, or None to go by their look
 
     def rows(self, rows: Array) -> Any:
         """The features of these rows."""
@@ -77,7 +79,7 @@ def simulate(
     batches: Array,
     score_at: Container[int] | None,
     measures: Measures,
-    embed: Any,
+    embed: Embedder | None,
     data: Data,
 ) -> Curve:
     """Teach the first labels (cycle 0), then query and teach a batch of each size in turn.
@@ -88,7 +90,12 @@ def simulate(
     answers = true if trial.answers is None else trial.answers
     y_pool, given = data.classes[true], data.classes[answers]
     learner = ActiveLearner(
-        data.rows(trial.pool), method, random_state=trial.seed, embed=embed or False, keep=data.keep
+        data.rows(trial.pool),
+        method,
+        random_state=trial.seed,
+        embed=embed or False,
+        keep=data.keep,
+        embedding=data.embedding,
     )
     learner.expected_classes = data.classes.tolist()
     X_test, truth = data.rows(trial.test), data.truth(trial)

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from caal_core.parts import Array
+from caal_core.study.factors import factors_in
 
 type Rule = Literal["five", "first", "lasting"]
 SIGNIFICANT = 0.05
@@ -269,6 +270,11 @@ def overlaps(results: pd.DataFrame, test_ratio: float | None = None) -> dict[str
 def _with(results: pd.DataFrame, metric: str) -> pd.DataFrame:
     if metric not in results:
         raise ValueError(f"The table has no column {metric!r}, only {', '.join(map(str, results))}.")
+    if factors := factors_in(results):
+        raise ValueError(
+            f"The table holds the same runs at several values of {factors[0]}, which must not be mixed. "
+            f"Take one at a time, as from results.groupby({factors[0]!r}), or use report."
+        )
     return results
 
 

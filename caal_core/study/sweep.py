@@ -3,31 +3,27 @@
 import functools
 import hashlib
 import os
-import re
 import warnings
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from caal_core.data.text.embedding import Pretrained
+from caal_core.data.text.embedding import Embedder, Pretrained
 from caal_core.methods import Method
-from caal_core.models.classifier import Classifier
-from caal_core.parts import Array
-from caal_core.study import arguments, sources
-from caal_core.study.arguments import for_set, whole
+from caal_core.parts import PACKAGE
+from caal_core.study import arguments
+from caal_core.study.arguments import BatchSize, for_set, whole
 from caal_core.study.cache import RunCache
-from caal_core.study.cache_keys import fingerprint
+from caal_core.study.cache_keys import SHORT, edited, fingerprint, versions
+from caal_core.study.factors import describe
 from caal_core.study.metrics import DEFAULT_METRICS
-from caal_core.study.predictions import Metric, Predictions, by_column, needs
+from caal_core.study.predictions import Metric, needs
 from caal_core.study.protocols import (
-    MAX_CYCLE,
     FirstLabels,
     Labeller,
     PerClass,
@@ -37,25 +33,13 @@ from caal_core.study.protocols import (
     draw_trial,
     sample_test,
 )
+from caal_core.study.results import Run, describe_model, tabulate
 from caal_core.study.simulate import Curve, Data, Measures, Observer, Scorer, simulate
-from caal_core.study.workers import Job, compute
+from caal_core.study.workers import Job, Outcome, compute
 
 type BySet[T] = T | Mapping[str, T]
 type Metrics = str | Mapping[str, str | Metric | Scorer]
-
-
-@dataclass(eq=False)
-class _Run:
-    dataset: str
-    method: Method
-    number: int
-    data: Data
-    trial: Trial
-    cycles: int
-    test_ratio: float
-    from_counts: Mapping[str, Metric]  # the metrics that are worked out afterwards
-    job: Job
-    key: str | None  # None if it cannot be cached
+FOLDS, FIRST_LABELS = 5, 5
 
 
 def sweep(
@@ -63,11 +47,12 @@ def sweep(
     methods: str | Method | Iterable[str | Method],
     *,
     cycles: BySet[int | None] = None,
+    budget: BySet[int | None] = None,
     repeats: int = 5,
-    folds: int = 5,
+    folds: int = FOLDS,
     runs: int | None = None,
-    batch_size: BySet[int | Callable[[int], int]] = 1,
-    first_labels: BySet[int | FirstLabels | None] = 5,
+    batch_size: BySet[BatchSize | Iterable[BatchSize]] = 1,
+    first_labels: BySet[int | FirstLabels | None] = FIRST_LABELS,
     split: BySet[Split | None] = None,
     thin: BySet[float | Mapping[Any, float] | None] = None,
     oracle: BySet[float | Labeller | None] = None,
@@ -79,29 +64,35 @@ def sweep(
     classifier: Any = None,
     keep: BySet[Iterable[Hashable] | None] = None,
     embed: Any = None,
+    embedding: BySet[bool | None] = None,
     random_state: int = 0,
     n_jobs: int = -1,
     scheduler: Any = None,
     cache: bool | str | os.PathLike[str] = True,
+    cache_key: str | None = None,
     progress: bool = True,
 ) -> pd.DataFrame:
     """Simulate each method on each data set, with the same splits, first labels and seeds for all methods.
 
-    `cycles`, `batch_size`, `first_labels`, `split`, `thin`, `oracle` and `keep` may be mappings by data set.
-    The classes that describe splits, first labels and oracles are in `caal_core.study.protocols`.
+    `cycles`, `budget`, `batch_size`, `first_labels`, `split`, `thin`, `oracle`, `keep` and `embedding` may be
+    mappings by data set. The classes that describe splits, first labels and oracles are in
+    `caal_core.study.protocols`.
 
     Parameters
     ----------
     datasets : names for `load_dataset` and `(name, (X, y))` pairs, or a mapping from names to `(X, y)`
     methods : names and `Method` values
     cycles : int, optional
-        How many batches to query, at most. By default the CAAL paper's Max Cycle on its ten sets, and
-        elsewhere until the pool is empty.
+        How many batches to query, at most. With neither this nor a budget, the CAAL paper's ten sets, if
+        they are given by name, stop at its Max Cycle, and any other when its pool is empty.
+    budget : int, optional
+        The most labels in a run, the first ones included. Only whole batches are asked for.
     repeats, folds : int
         Stratified cross-validation, `repeats × folds` runs in all.
     runs : int, optional
         The number of runs, in place of that product. Fewer runs are the first of more.
-    batch_size : int, or a function of the number of labels so far
+    batch_size : int, a function of the number of labels so far, or a list of these
+        Each size in a list is run.
     first_labels : int, `AtRandom(n)`, `all_labels`, None, or `(y, rng) -> positions`
         A number is so many of each class.
     split : `Holdout`, `FixedSplit`, or `(y, rng) -> (pool, test)`, optional
@@ -127,8 +118,9 @@ def sweep(
     keep : column names, optional
         A table's columns that are features although they look like ids or give the labels away.
     embed : bool, folder or function, optional
-        How a table's texts become vectors, as for `ActiveLearner`. By default the pretrained model, for
-        methods with a part that declares `reads_texts`.
+        How a table's texts become vectors, as for `ActiveLearner`. By default the pretrained model.
+    embedding : bool, optional
+        Whether the features are an embedding, as for `ActiveLearner`. By default their look decides.
     random_state : int
         The seed of every draw.
     n_jobs : int
@@ -136,6 +128,9 @@ def sweep(
     scheduler : the address of a Dask scheduler, or a Dask client, optional
     cache : bool or path
         Whether to keep and reuse finished runs, or the folder in which to.
+    cache_key : str, optional
+        Runs that use your own code (a part, metric, observer or `embed` function) are cached only under
+        this key. Change it whenever that code, or anything that it reads, changes.
     progress : bool
         Whether to show a progress bar.
 
@@ -144,76 +139,191 @@ def sweep(
     DataFrame
         A row for each cycle of each run: `dataset`, `method`, `run`, `cycle`, `n_labels`, the metrics,
         whatever the query noted or `observe` returned, the method's `model`, and the `test_ratio` that the
-        statistics need. Cycle 0 is the first labels alone, if there are any.
+        statistics need. Cycle 0 is the first labels alone, if there are any. The last columns record how
+        the run was made: `batch_size`, `random_state`, any setting that is not at its default, the
+        `data_digest` and the code's `versions`. So tables can be joined by `pd.concat`, and reported as one.
 
     Examples
     --------
     >>> results = sweep("pima", "margin", cycles=2, runs=1, metrics="roc_auc", oracle=0.1, cache=False)
-    >>> list(results)
+    >>> list(results)[:8]
     ['dataset', 'method', 'run', 'cycle', 'n_labels', 'roc_auc', 'model', 'test_ratio']
+    >>> list(results)[8:]
+    ['batch_size', 'random_state', 'oracle', 'data_digest', 'versions']
     >>> results["n_labels"].tolist()
     [10, 11, 12]
     """
     chosen, wanted = arguments.as_methods(methods, classifier), arguments.as_metrics(metrics)
-    folds, random_state = whole("folds", folds, 2), whole("random_state", random_state, 0)
     scored = None if score_at is None else frozenset(whole("score_at", cycle, 0) for cycle in score_at)
-    max_pool = None if max_pool is None else whole("max_pool", max_pool, 1)
     store = RunCache(None if cache is True else cache) if cache else None
+    if not isinstance(cache_key, str | None):
+        raise TypeError(f'cache_key is a text, such as "v1", not {cache_key!r}.')
 
-    plan: list[_Run] = []
-    for name, data in arguments.as_datasets(datasets).items():
-        data = arguments.thin_out(for_set(name, "thin", thin, by_class=True), name, data, random_state)
-        data = data._replace(keep=for_set(name, "keep", keep))
-        labeller = arguments.as_oracle(for_set(name, "oracle", oracle, by_class=True), name, data)
-        splitter, first = for_set(name, "split", split), for_set(name, "first_labels", first_labels)
-        if splitter is not None and not callable(splitter):
+    plan: list[_Planned] = []
+    for name, (data, max_cycle) in arguments.as_datasets(datasets).items():
+        its = partial(for_set, name)
+        protocol = _Protocol(
+            random_state=whole("random_state", random_state, 0),
+            first_labels=its("first_labels", first_labels) or 0,
+            folds=whole("folds", folds, 2),
+            split=its("split", split),
+            thin=its("thin", thin, by_class=True),
+            oracle=its("oracle", oracle, by_class=True),
+            max_pool=_optional("max_pool", max_pool, 1),
+            max_test=_optional("max_test", max_test, 2),
+            classifier=classifier,
+            keep=its("keep", keep),
+            embed=embed,
+            embedding=its("embedding", embedding),
+        )
+        most_cycles = _optional("cycles", its("cycles", cycles), 0)
+        most_labels = _optional("budget", its("budget", budget), 1)
+        if most_cycles is None and most_labels is None:
+            most_cycles = max_cycle
+        n_runs = whole("repeats", repeats, 1) * (folds if protocol.split is None else 1)
+        task = _Task(name, data, protocol, _optional("runs", runs, 1) or n_runs, wanted, observe)
+        embedders = arguments.embedders(embed, chosen, task.data)
+        recipes = [task.recipe(*pair, cache_key) for pair in zip(chosen, embedders, strict=True)]
+        for size in arguments.as_batch_sizes(its("batch_size", batch_size)):
+            plan += task.plan(recipes, size, most_cycles, most_labels, scored)
+
+    curves = dict(_curves(plan, store, n_jobs, scheduler, progress))
+    return tabulate([(each.run, curves[each]) for each in plan], list(wanted))
+
+
+class _Protocol(NamedTuple):
+    """`sweep`'s settings for one data set, with its defaults."""
+
+    random_state: int
+    first_labels: int | FirstLabels = FIRST_LABELS
+    folds: int = FOLDS
+    split: Split | None = None
+    thin: float | Mapping[Any, float] | None = None
+    oracle: float | Labeller | None = None
+    max_pool: int | None = None
+    max_test: int | None = None
+    classifier: Any = None
+    keep: Iterable[Hashable] | None = None
+    embed: Any = None
+    embedding: bool | None = None
+
+    def record(self) -> dict[str, float | str]:
+        """The seed, and the settings that are not at their defaults."""
+        described = {name: describe(value) for name, value in self._asdict().items() if value is not None}
+        return {name: value for name, value in described.items() if value != self._field_defaults.get(name)}
+
+    def draw(self, name: str, data: Data, n_runs: int) -> tuple[list[Trial], float]:
+        """Each run's draws, and their ratio of test rows to training rows."""
+        if self.split is not None and not callable(self.split):
             raise TypeError("split must be a Holdout, a FixedSplit or a function (y, rng) -> (pool, test).")
-        rule = first if callable(first) else PerClass(whole("first_labels", first or 0, 0))
-        limit = for_set(name, "cycles", cycles)
-        limit = MAX_CYCLE.get(name, len(data.y)) if limit is None else whole("cycles", limit, 0)
-        if scored is not None:
-            limit = min(limit, max(scored, default=0))
-        n_runs = whole("repeats", repeats, 1) * (folds if splitter is None else 1)
-        n_runs = n_runs if runs is None else whole("runs", runs, 1)
-
+        first, seed = self.first_labels, self.random_state
+        rule = first if callable(first) else PerClass(whole("first_labels", first, 0))
+        labeller = arguments.as_oracle(self.oracle, name, data)
         trials = [
-            draw_trial(data.y, run, random_state, folds, splitter, rule, max_pool) for run in range(n_runs)
+            draw_trial(data.y, run, seed, self.folds, self.split, rule, self.max_pool)
+            for run in range(n_runs)
         ]
         ratio = _test_ratio(trials, len(data.y))
         for run, trial in enumerate(trials):
             if labeller is not None:
                 rows = data.rows(trial.pool), data.y[trial.pool], data.classes
-                trial = trial._replace(answers=draw_answers(labeller, *rows, run, random_state))
-            if max_test is not None:
-                trial = sample_test(trial, data.y, whole("max_test", max_test, 2), run, random_state)
+                trial = trial._replace(answers=draw_answers(labeller, *rows, run, seed))
+            if self.max_test is not None:
+                trial = sample_test(trial, data.y, self.max_test, run, seed)
             trials[run] = trial
         _warn_of_one_class(name, data, trials)
-        sizes = functools.cache(partial(arguments.batch_sizes, for_set(name, "batch_size", batch_size)))
-        batches = [sizes(len(trial.first), len(trial.pool)) for trial in trials]
-        from_counts, measures = _divide(wanted, observe, data, trials[0])
+        return trials, ratio
 
-        content = fingerprint(tuple(data), runs=False) if store else None
-        draws = [
-            content and fingerprint((content.digest, *t, b, scored))
-            for t, b in zip(trials, batches, strict=True)
-        ]
-        for method, embedder in zip(chosen, arguments.embedders(embed, chosen, data), strict=True):
-            identity = embedder and embedder.identity
-            recipe = fingerprint((method.replace(name="method"), measures, embedder and (identity,)))
-            referred_to = {*(recipe.modules if recipe else ()), *([sources.EMBEDDER] if embedder else ())}
-            modules, code = _code(referred_to, data, warn=bool(store))
-            model = (embedder, identity) if isinstance(embedder, Pretrained) else None
-            for number, (trial, draw, every) in enumerate(zip(trials, draws, batches, strict=True)):
-                work = partial(simulate, method, trial, every[:limit], scored, measures, embedder)
-                job = Job(f"run {number} of {method.name} on {name}", work, modules, code, model)
-                known = recipe and draw and code and f"{recipe.digest} {draw.digest} {code}"
-                key = hashlib.sha256(known.encode()).hexdigest()[:32] if known else None
-                length = min(limit, len(every))
-                plan.append(_Run(name, method, number, data, trial, length, ratio, from_counts, job, key))
 
-    table = _table(plan, dict(_curves(plan, store, n_jobs, scheduler, progress)), list(wanted))
-    table.attrs["test_ratio"] = {run.dataset: run.test_ratio for run in plan}
-    return table
+class _Recipe(NamedTuple):
+    """A method, with what its runs on one data set share."""
+
+    method: Method
+    embedder: Embedder | None
+    versions: dict[str, str]
+    key: str | None  # None if it cannot be cached
+
+
+@dataclass(eq=False)
+class _Planned:
+    """A run, and how to get its curve."""
+
+    run: Run
+    cycles: int
+    job: Job
+    key: str | None
+    edited: list[str]  # source files that have changed since they were imported
+
+
+class _Task:
+    """A data set under a protocol: the draws that all methods share, and what is measured."""
+
+    def __init__(
+        self,
+        name: str,
+        data: Data,
+        protocol: _Protocol,
+        n_runs: int,
+        metrics: Mapping[str, Metric | Scorer],
+        observe: Observer | None,
+    ) -> None:
+        self.name, self.protocol = name, protocol
+        content = fingerprint((data.X, data.y, data.classes))
+        self.digest = content.digest[:SHORT] if content else None
+        data = arguments.thin_out(protocol.thin, name, data, protocol.random_state)
+        self.data = data._replace(keep=protocol.keep, embedding=protocol.embedding)
+        self.content = fingerprint(tuple(self.data))
+        self.trials, self.test_ratio = protocol.draw(name, self.data, n_runs)
+        self.from_counts, self.measures = _divide(metrics, observe, self.data, self.trials[0])
+
+    def recipe(self, method: Method, embedder: Embedder | None, cache_key: str | None) -> _Recipe:
+        """A method's key. Its name counts only with a user's code, which the name helps to tell apart."""
+        found = fingerprint((method.replace(name="method"), self.measures, embedder and (embedder.identity,)))
+        code = versions(found.packages if found else ())
+        if not found or not self.content or (found.has_users_code and cache_key is None):
+            return _Recipe(method, embedder, code, None)
+        vouched = (method.name, cache_key) if found.has_users_code else None
+        return _Recipe(method, embedder, code, repr((found.digest, self.content.digest, code, vouched)))
+
+    def plan(
+        self,
+        recipes: list[_Recipe],
+        batch_size: BatchSize,
+        most_cycles: int | None,
+        budget: int | None,
+        scored: frozenset[int] | None,
+    ) -> Iterator[_Planned]:
+        """Each method's runs at one batch size. A key leaves out the length, so a long run serves a short."""
+        sizes = functools.cache(partial(arguments.batch_sizes, batch_size))
+        draws = []
+        for trial in self.trials:
+            every = sizes(len(trial.first), len(trial.pool))
+            batches = every[:most_cycles][: None if scored is None else max(scored, default=0)]
+            batches = batches if budget is None else batches[: arguments.within(budget, every, trial)]
+            draws.append((trial, batches, fingerprint((*trial, every, scored))))
+        for method, embedder, code, recipe_key in recipes:
+            record = {
+                "model": describe_model(method),
+                "test_ratio": self.test_ratio,
+                "batch_size": describe(batch_size),
+                **self.protocol.record(),
+                "data_digest": self.digest,
+                "versions": ", ".join(f"{name} {version}" for name, version in code.items()),
+            }
+            model = (embedder, embedder.identity) if isinstance(embedder, Pretrained) else None
+            edits = edited(code)
+            for number, (trial, batches, draw) in enumerate(draws):
+                work = partial(simulate, method, trial, batches, scored, self.measures, embedder)
+                job = Job(f"run {number} of {method.name} on {self.name}", work, {} if edits else code, model)
+                key = (
+                    recipe_key and draw and hashlib.sha256(f"{recipe_key} {draw.digest}".encode()).hexdigest()
+                )
+                run = Run(self.name, method.name, number, self.data, trial, self.from_counts, record)
+                yield _Planned(run, len(batches), job, None if edits else key, edits)
+
+
+def _optional(argument: str, value: object, least: int) -> int | None:
+    return None if value is None else whole(argument, value, least)
 
 
 def _divide(
@@ -232,105 +342,39 @@ def _warn_of_one_class(name: str, data: Data, trials: list[Trial]) -> None:
         warnings.warn(
             f"On {name}, the test rows of {lacking} of {len(trials)} runs are all of one class, so scores "
             "that compare classes are NaN there. Use fewer folds, or a larger test set.",
-            stacklevel=3,
+            skip_file_prefixes=PACKAGE,
         )
 
 
 def _curves(
-    plan: list[_Run], store: RunCache | None, n_jobs: int, scheduler: Any, progress: bool
-) -> Iterator[tuple[_Run, Curve]]:
+    plan: list[_Planned], store: RunCache | None, n_jobs: int, scheduler: Any, progress: bool
+) -> Iterator[tuple[_Planned, Curve]]:
     """Load the runs that are cached. Compute the rest, the longest first, and cache each as it ends."""
     missing = []
-    for run in plan:
-        if store and run.key and (curve := store.load(run.key, run.cycles)):
-            yield run, curve
+    for each in plan:
+        if store and each.key and (curve := store.load(each.key, each.cycles)):
+            yield each, curve
         else:
-            missing.append(run)
-    missing.sort(key=lambda run: -(run.cycles + 1) * len(run.trial.pool) * run.data.X.shape[1])
-    with closing(compute([(run.job, run.data) for run in missing], n_jobs, scheduler)) as finished:
-        shown: Iterable[tuple[int, Curve]] = finished
+            missing.append(each)
+    missing.sort(key=lambda each: -(each.cycles + 1) * len(each.run.trial.pool) * each.run.data.X.shape[1])
+    changed = set()
+    with closing(compute([(each.job, each.run.data) for each in missing], n_jobs, scheduler)) as finished:
+        shown: Iterable[tuple[int, Outcome]] = finished
         if progress and missing:
             from tqdm.auto import tqdm
 
             shown = tqdm(finished, total=len(plan), initial=len(plan) - len(missing), unit="run", leave=False)
-        for index, curve in shown:
-            run = missing[index]
-            if store and run.key:
-                store.store(run.key, curve)
-            yield run, curve
-
-
-def _code(referred_to: Iterable[str], data: Data, warn: bool) -> tuple[frozenset[str], str | None]:
-    """The modules that compute a run, and their digest unless they have been edited under this process."""
-    values = data.X.data if sparse.issparse(data.X) else data.X
-    ready = isinstance(values, np.ndarray) and values.dtype.kind in "biuf" and np.isfinite(values.sum())
-    encoder = [] if ready else [sources.ENCODER]
-    modules = sources.with_imports([simulate.__module__, *encoder, *referred_to])
-    if edited := sources.edited(modules):
-        if warn:
-            warnings.warn(
-                f"{edited[0]} has changed since it was imported: restart to use the cache.", stacklevel=3
-            )
-        return modules, None
-    return modules, sources.code_digest(modules)
-
-
-def _table(plan: list[_Run], curves: Mapping[_Run, Curve], metrics: list[str]) -> pd.DataFrame:
-    sizes = [len(curves[run].cycle) for run in plan]
-    source = np.repeat(np.arange(len(plan)), sizes)
-    methods = {run.method.name: run.method for run in plan}
-    models = {name: _describe_model(method) for name, method in methods.items()}
-    first = {
-        "dataset": pd.Index([run.dataset for run in plan]).take(source),
-        "method": pd.Index([run.method.name for run in plan]).take(source),
-        "run": np.array([run.number for run in plan])[source],
-        "cycle": np.concatenate([curves[run].cycle for run in plan]),
-        "n_labels": np.concatenate([curves[run].n_labels for run in plan]),
-    }
-    last = {
-        "model": pd.Index([models[run.method.name] for run in plan]).take(source),
-        "test_ratio": np.array([run.test_ratio for run in plan])[source],
-    }
-    columns: dict[str, Array] = defaultdict(lambda: np.full(len(source), np.nan))
-    for start, run in zip(np.cumsum(sizes) - sizes, plan, strict=True):
-        curve, taken = curves[run], {*first, *last}
-        counts = Predictions(run.data.truth(run.trial), curve.hits, curve.predicted, curve.found)
-        found = [
-            (column, curve.cycle, values)
-            for name, metric in run.from_counts.items()
-            for column, values in by_column(name, metric(counts), counts).items()
-        ]
-        found += [(name, seen[:, 0], seen[:, 1]) for name, seen in curve.extras.items()]
-        for name, at, values in found:
-            if name in taken:
-                raise ValueError(f"A metric, note or observation may not be called {name!r}: a column is.")
-            taken.add(name)
-            columns[name][start + curve.cycle.searchsorted(at)] = values
-
-    def place(column: str) -> int:
-        """Metrics come in the order asked for, each with its columns by class, and then the rest."""
-        owners = [name for name in metrics if column == name] or [
-            name for name in metrics if column.startswith(f"{name}_") and name not in columns
-        ]
-        return metrics.index(owners[0]) if owners else len(metrics)
-
-    return pd.DataFrame(first | {name: columns[name] for name in sorted(columns, key=place)} | last)
-
-
-def _describe_model(method: Method) -> str:
-    """A model and its parameters, in one line that is the same in every process."""
-    text = _brief(method.model.estimator if isinstance(method.model, Classifier) else method.model)
-    text += "" if method.goal is None else f", calibrated for the goal {method.goal!r}"
-    return " ".join(re.sub(r" at 0x[0-9a-fA-F]+", "", text).split())
-
-
-def _brief(value: Any) -> str:
-    """Its repr, less a dataclass's fields that have their defaults, as scikit-learn's estimators print."""
-    if not is_dataclass(value) or isinstance(value, type):
-        return repr(value)
-    given = {field: getattr(value, field.name) for field in fields(value) if field.repr}
-    changed = [f"{f.name}={_brief(part)}" for f, part in given.items() if repr(part) != repr(f.default)]
-    return f"{type(value).__name__}({', '.join(changed)})"
+        for index, (curve, edits) in shown:
+            each = missing[index]
+            changed.update(edits, each.edited)
+            if store and each.key and not edits:
+                store.store(each.key, curve)
+            yield each, curve
+    if store and changed:
+        warnings.warn(
+            f"{min(changed)} has changed since it was imported: restart to use the cache.",
+            skip_file_prefixes=PACKAGE,
+        )
 
 
 def _test_ratio(trials: list[Trial], n_rows: int) -> float:

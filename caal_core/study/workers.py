@@ -2,17 +2,26 @@
 
 import warnings
 from collections.abc import Callable, Generator, Sequence
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
+from traceback import extract_tb
+from typing import Any, NamedTuple
 
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from threadpoolctl import ThreadpoolController
 
 from caal_core.data.text.embedding import Embedder
+from caal_core.parts import PACKAGE
+from caal_core.study.cache_keys import edited, versions
 from caal_core.study.simulate import Curve, Data
-from caal_core.study.sources import code_digest
+
+
+class Outcome(NamedTuple):
+    """A finished run."""
+
+    curve: Curve
+    edited: list[str]  # source files that were written while the process that computed it was alive
 
 
 @dataclass(frozen=True)
@@ -21,14 +30,14 @@ class Job:
 
     title: str
     simulate: Callable[[Data], Curve]
-    modules: frozenset[str]  # the code that computes it, and that code's digest where the sweep started
-    code: str | None
-    model: tuple[Embedder, Any] | None = None  # what embeds its texts, and that model's identity there
+    versions: dict[str, str]  # of the code that computes it, where the sweep started; empty if not known
+    model: tuple[Embedder, object] | None = None  # what embeds its texts, and that model's identity there
 
-    def __call__(self, data: Data) -> Curve:
-        if self.code not in (None, code_digest(self.modules)):
+    def __call__(self, data: Data) -> Outcome:
+        here = versions(self.versions)
+        if differing := [name for name in here if here[name] != self.versions.get(name, here[name])]:
             raise RuntimeError(
-                "A worker has other versions of caal_core or its numerical libraries than this process. "
+                f"A worker has other versions than this process of {', '.join(differing)}. "
                 "Install the same ones everywhere, then restart the workers and this process."
             )
         if self.model and self.model[0].identity != self.model[1]:
@@ -38,18 +47,26 @@ class Job:
             )
         try:
             with _thread_pools().limit(limits=1):  # sums, and so queries, can depend on the number of threads
-                return self.simulate(data)
+                return Outcome(self.simulate(data), edited(self.versions))
         except Exception as error:
             error.add_note(f"Raised by {self.title}.")
             raise
 
 
-type Finished = Generator[tuple[int, Curve]]  # positions in the list of runs, as each one ends
+type Reply = tuple[int, Outcome | ValueError]  # by position in the list of runs
 _thread_pools = cache(ThreadpoolController)  # finding them takes milliseconds
 
 
-def compute(runs: Sequence[tuple[Job, Data]], n_jobs: int, scheduler: Any) -> Finished:
-    """Start the runs in the order given."""
+def compute(runs: Sequence[tuple[Job, Data]], n_jobs: int, scheduler: Any) -> Generator[tuple[int, Outcome]]:
+    """Start the runs in the order given, and give each one's position and outcome as it ends."""
+    with closing(_replies(runs, n_jobs, scheduler)) as replies:
+        for index, reply in replies:
+            if isinstance(reply, ValueError):
+                raise reply
+            yield index, reply
+
+
+def _replies(runs: Sequence[tuple[Job, Data]], n_jobs: int, scheduler: Any) -> Generator[Reply]:
     if scheduler is not None and runs:
         yield from _on_cluster(runs, scheduler)
     elif len(runs) < 2 or effective_n_jobs(n_jobs) == 1:
@@ -60,7 +77,7 @@ def compute(runs: Sequence[tuple[Job, Data]], n_jobs: int, scheduler: Any) -> Fi
         yield from parallel(delayed(_numbered)(index, *run) for index, run in enumerate(runs))
 
 
-def _on_cluster(runs: Sequence[tuple[Job, Data]], scheduler: Any) -> Finished:
+def _on_cluster(runs: Sequence[tuple[Job, Data]], scheduler: Any) -> Generator[Reply]:
     try:
         from distributed import Client, as_completed
     except ImportError as error:
@@ -85,5 +102,11 @@ def _on_cluster(runs: Sequence[tuple[Job, Data]], scheduler: Any) -> Finished:
             client.cancel(futures)
 
 
-def _numbered(index: int, job: Job, data: Data) -> tuple[int, Curve]:
-    return index, job(data)
+def _numbered(index: int, job: Job, data: Data) -> Reply:
+    """This package's own refusals are returned, as a worker's traceback would bury what they say."""
+    try:
+        return index, job(data)
+    except ValueError as error:
+        if all(frame.filename.startswith(PACKAGE) for frame in extract_tb(error.__traceback__)):
+            return index, error
+        raise

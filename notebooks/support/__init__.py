@@ -1,7 +1,5 @@
 """What serves this repository alone: the runner, the reproduction and the benchmarks."""
 
-from pathlib import Path
+from caal_core.sources import track
 
-from caal_core.study.sources import track
-
-track(__name__, Path(__file__).parent)
+track(__name__, __path__[0])  # so that runs of the parts that are written here are cached

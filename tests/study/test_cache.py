@@ -2,7 +2,7 @@ import os
 import subprocess
 import sys
 import threading
-from types import ModuleType
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from caal_core import sources
 from caal_core.data.text.embedding import Embedder
 from caal_core.methods import METHODS, Method
-from caal_core.study import sources, workers
+from caal_core.sources import TRACKED
+from caal_core.study import workers
 from caal_core.study.cache import RunCache
 from caal_core.study.cache_keys import fingerprint
 from caal_core.study.sweep import sweep
@@ -43,24 +45,24 @@ def run(tmp_path):
 
 
 @pytest.fixture
-def edit(monkeypatch, tmp_path):
-    """Change a module's source, as a process started afterwards would see it."""
-
-    def edit(module, change, restart=True):
-        module = module if module.startswith("support") else f"caal_core.{module}"
-        source = change(sources.SOURCES[module])
-        (tmp_path / module).write_bytes(source)
-        monkeypatch.setitem(sources._PATHS, module, tmp_path / module)
-        if restart:
-            monkeypatch.setitem(sources.SOURCES, module, source)
-            sources.code_digest.cache_clear()
-
-    yield edit
-    sources.code_digest.cache_clear()
+def edit(monkeypatch):
+    """Change a package's code, as a process started afterwards would see it."""
+    return lambda package: monkeypatch.setitem(
+        TRACKED, package, TRACKED[package]._replace(digest=TRACKED[package].digest[::-1])
+    )
 
 
-def in_a_notebook(code):
-    namespace = {"__name__": "__main__"}
+@pytest.fixture
+def touch(monkeypatch, tmp_path):
+    """Write one of the package's files, under this process."""
+    (file := tmp_path / "module.py").touch()
+    watched = TRACKED["caal_core"]._replace(modified={str(file): file.stat().st_mtime_ns})
+    monkeypatch.setitem(TRACKED, "caal_core", watched)
+    return lambda: os.utime(file, (0, 0))
+
+
+def in_a_notebook(code, **names):
+    namespace = {"__name__": "__main__"} | names
     exec(code, namespace)
     return namespace["part"]
 
@@ -70,6 +72,7 @@ def late_note(learner, y_pool):
 
 
 def test_a_longer_run_serves_a_shorter_request(run, computed):
+    run = partial(run, cache_key="v1")
     whole = run(cycles=6, runs=2, observe=late_note)
     pd.testing.assert_frame_equal(run(cycles=6, runs=2, observe=late_note), whole)
     short = run(cycles=2, observe=late_note)
@@ -102,7 +105,8 @@ def test_names_and_metrics_of_counts_are_not_in_the_key(run, computed):
         {"metrics": "roc_auc"},
         {"metrics": "matthews_corrcoef"},
         {"score_at": [1, 3]},
-        {"observe": late_note},
+        {"observe": late_note, "cache_key": "v1"},
+        {"embedding": True},
     ],
     ids=lambda change: next(iter(change)),
 )
@@ -130,6 +134,7 @@ def test_an_interrupted_sweep_resumes(run, computed, monkeypatch):
 
 
 def test_a_damaged_file_is_computed_again(run, computed, tmp_path):
+    run = partial(run, cache_key="v1")
     first = run(observe=late_note)
     (file,) = tmp_path.glob("runs-*/*")
     whole, cache = file.read_bytes(), RunCache(tmp_path)
@@ -155,168 +160,127 @@ def test_the_longest_runs_start_first(computed):
     assert computed == ["run 0 of margin on long", "run 0 of margin on short"]
 
 
-@pytest.mark.parametrize(
-    ("module", "matters"),
-    [
-        ("queries.uncertainty", True),
-        ("models.svm", True),
-        ("cycle", True),
-        ("study.simulate", True),
-        ("caal.spo", False),
-        ("methods", True),
-        ("queries", True),
-        ("auto.calibration", True),
-        ("data.embedding", False),
-        ("study.reporting", False),
-        ("store.log", False),
-        ("data.encoding", False),
-        ("study.metrics", False),
-        ("study.sweep", False),
-    ],
-)
-def test_only_the_code_that_computes_a_run_is_in_its_key(run, computed, edit, module, matters):
+def test_the_code_and_the_libraries_versions_are_in_the_key(run, computed, edit, monkeypatch):
     run()
-    edit(module, lambda source: source.replace(b'"""', b'# A comment.\n"""Reworded. ', 1))
+    edit("support")
     run()
     assert len(computed) == 1
-    edit(module, lambda source: source + b"CHANGED = 1\n")
-    run()
-    assert len(computed) == 1 + matters
-
-
-def test_the_encoder_is_in_the_key_of_a_table(run, computed, edit):
-    run(data=(pd.DataFrame(X), y))
-    run(data=(pd.DataFrame(X), y))
-    edit("data.table_encoding", lambda source: source + b"CHANGED = 1\n")
-    run(data=(pd.DataFrame(X), y))
-    assert len(computed) == 2
-
-
-def test_library_versions_are_in_the_key(run, computed, edit, monkeypatch):
+    edit("caal_core")
     run()
     monkeypatch.setattr("scipy.__version__", "0.1")
-    edit("cycle", lambda source: source)
+    assert "scipy 0.1" in run().versions[0] and len(computed) == 3
+
+
+def test_a_digest_is_of_the_files_as_they_were_when_first_tracked(tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "TRACKED", tracked := {})
+    (tmp_path / "inner").mkdir()
+    (file := tmp_path / "inner" / "part.py").write_text("K = 1")
+    os.utime(file, (0, 0))
+    sources.track("first", str(tmp_path))
+    (tmp_path / "inner" / "part-checkpoint.py").write_text("K = 3")
+    assert not tracked["first"].edited()
+    file.write_text("K = 2")
+    sources.track("first", str(tmp_path))  # as a reload would
+    sources.track("edited", str(tmp_path))
+    file.write_text("K = 1")
+    sources.track("put back", str(tmp_path))
+    assert tracked["first"].digest == tracked["put back"].digest != tracked["edited"].digest
+    assert tracked["first"].edited() == [str(file)]  # it may have been loaded in between
+
+
+def test_code_edited_under_a_running_process_neither_reads_the_cache_nor_writes_it(run, computed, touch):
     run()
-    assert len(computed) == 2
+    touch()
+    for _ in range(2):
+        with pytest.warns(UserWarning, match=r"module\.py has changed"):
+            run(runs=2)
+    assert len(computed) == 5
 
 
-def test_code_edited_under_a_running_process_is_not_cached(run, computed, edit, tmp_path):
-    edit("cycle", lambda source: source + b"CHANGED = 1\n", restart=False)
-    with pytest.warns(UserWarning, match="caal_core.cycle has changed"):
-        run()
-    assert len(computed) == 1 and not list(tmp_path.glob("runs-*/*"))
+def test_a_run_during_which_the_code_is_edited_is_not_kept(run, touch, tmp_path):
+    with pytest.warns(UserWarning, match=r"module\.py has changed"):
+        run(observe=in_a_notebook("def part(learner, y): return touch() or {}", touch=touch), cache_key="1")
+    assert not list(tmp_path.glob("runs-*/*"))
 
 
 def test_a_worker_with_other_code_refuses():
-    task = workers.Job("a run", print, frozenset(["caal_core.cycle"]), code="another digest")
-    with pytest.raises(RuntimeError, match="other versions"):
-        task(None)
+    with pytest.raises(RuntimeError, match="other versions than this process of caal_core"):
+        workers.Job("a run", print, {"caal_core": "another digest"})(None)
 
 
 @pytest.mark.parametrize(
     "code",
     [
-        "def part(state, n): return NUMBER",
-        "k = NUMBER\ndef part(state, n): return [k for _ in state]",
-        "def helper(): return NUMBER\ndef part(state, n): return helper() + part(state, n)",
-        "part = (lambda k: lambda state, n: k)(NUMBER)",
-        "def part(state, n, k=NUMBER, *, j=0): return k",
-        "def part(state, n, *, k=NUMBER): return k",
-        "import numpy as np\nw = np.full(3, NUMBER)\ndef part(state, n): return np.sum(w)",
-        "import pandas as pd\nw = pd.DataFrame({'a': ['NUMBER']})\ndef part(state, n): return w",
-        "import functools\npart = functools.partial(lambda k: k, NUMBER)",
-        "import functools\n@functools.cache\ndef part(): return NUMBER",
-        "import contextlib\n@contextlib.contextmanager\ndef part(): yield NUMBER",
-        "import numba\n@numba.njit\ndef part(): return NUMBER",
-        "class Base:\n  @property\n  def k(self): return NUMBER\nclass P(Base): pass\npart = P()",
-        "class P:\n  @staticmethod\n  def f(): return NUMBER\n  def g(self): pass\npart = P().g",
-        "import dataclasses\n@dataclasses.dataclass(slots=True)\nclass P: k: int = 0\npart = P(NUMBER)",
-        "from sklearn.svm import SVC\nclass P(SVC):\n  def fit(self, X, y): return NUMBER\npart = P()",
-        "from sklearn.svm import SVC\npart = SVC(C=NUMBER)",
+        "def part(state, n): pass",
+        "import functools\npart = functools.partial(lambda k: k, 1)",
+        "import functools\n@functools.cache\ndef part(): pass",
+        "import functools, numpy\n@functools.wraps(numpy.mean)\ndef part(): pass",
+        "import contextlib\n@contextlib.contextmanager\ndef part(): yield",
+        "import numba\n@numba.njit\ndef part(): pass",
+        "class P:\n  def g(self): pass\npart = P().g",
+        "from sklearn.svm import SVC\nclass P(SVC): pass\npart = P()",
+        "from sklearn.svm import SVC\npart = type('SVC', (SVC,), {})()",
+        "from sklearn.svm import SVC\npart = SVC(kernel=lambda a, b: a @ b.T)",
+        "from sklearn.metrics import make_scorer\npart = make_scorer(lambda a, b: 0)",
+        "from hypothesis import given as part",
     ],
 )
-def test_a_users_part_is_known_by_its_code_and_the_values_it_uses(code):
-    one, same, other = (fingerprint(in_a_notebook(code.replace("NUMBER", n))) for n in "112")
-    assert one is not None and one == same and one != other
+def test_a_users_code_is_noticed_wherever_it_is_held(code):
+    found = fingerprint({"held": [in_a_notebook(code)]})
+    assert found is None or found.has_users_code
 
 
-def test_a_users_part_is_cached(run, computed):
-    code = "column = {}\ndef part(state, n): return state.lowest(state.pool.X[:, column], n)"
-    for column in (0, 0, 1):
-        run(Method("mine", query=in_a_notebook(code.format(column))))
-    assert len(computed) == 2
+def test_a_users_part_is_never_served_an_old_run_without_a_key(run, computed, monkeypatch):
+    code = "import os\ndef part(state, n): return state.lowest(state.pool.X[:, int(os.environ['COLUMN'])], n)"
+    methods, losses = [Method("mine", query=in_a_notebook(code)), "margin"], []
+    for column in "01":
+        monkeypatch.setenv("COLUMN", column)
+        losses.append(run(methods, metrics="log_loss").log_loss[3])
+    assert losses[0] != losses[1] and len(computed) == 3
+
+
+def test_with_a_key_a_users_part_is_cached_by_that_key_its_name_and_its_values(run, computed):
+    make = in_a_notebook("def part(k): return lambda state, n: state.lowest(state.pool.X[:, k], n)")
+    steps = [("a", 0, "v1", 2), ("a", 0, "v1", 2), ("a", 1, "v1", 3), ("b", 0, "v1", 4), ("a", 0, "v2", 5)]
+    for name, column, key, total in steps:
+        run([Method(name, query=make(column)), "margin"], cache_key=key)
+        assert len(computed) == total
 
 
 def test_a_part_that_cannot_be_described_is_never_cached(run, computed):
     lock = threading.Lock()
     for _ in range(2):
-        run(Method("mine", query=lambda state, n: lock and state.lowest(state.ranks, n)))
+        run(Method("mine", query=lambda state, n: lock and state.lowest(state.ranks, n)), cache_key="v1")
     assert len(computed) == 2
-    mine = ModuleType("mine")
-    assert fingerprint(lambda: mine.query()) is None
-    assert fingerprint(in_a_notebook("def part():\n  from test_cache import X")) is None
 
 
-@pytest.mark.parametrize(
-    "code",
-    [
-        "def part(state, n): return int(open('k').read())",
-        "import numpy as np\ndef part(state, n): return (lambda: np.load(state.name))()",
-        "from numpy import loadtxt as numbers\ndef part(state, n): return numbers('k')",
-        "import pandas as pd\nclass P:\n  def bind(self, pool): return pd.read_parquet('k')\npart = P()",
-        "from pathlib import Path\nfile = Path('k')\ndef part(state, n): return file.stat()",
-        "import os\ndef part(state, n): return os.listdir()",
-        "from os import environ as settings\ndef part(state, n): return settings['K']",
-        "def part(state, n):\n  from os import getenv as get\n  return get('K')",
-        "import functools, sqlite3\npart = functools.partial(sqlite3.connect, 'k')",
-        f"import numpy as np\ndef part(state, n, name={__file__!r}): return np.any_reader(name)",
-    ],
-)
-def test_a_part_that_may_read_a_file_or_the_environment_has_no_key(code):
-    assert fingerprint(in_a_notebook(code)) is None
-
-
-def test_a_part_that_reads_the_environment_is_not_served_an_old_run(run, monkeypatch):
-    code = "import os\ndef part(state, n): return state.lowest(state.pool.X[:, int(os.environ['COLUMN'])], n)"
-    mine = Method("mine", query=in_a_notebook(code))
-    for column in "01":
-        monkeypatch.setenv("COLUMN", column)
-        pd.testing.assert_frame_equal(
-            run(mine, metrics="log_loss"), run(mine, metrics="log_loss", cache=False)
-        )
-
-
-def test_the_repositorys_own_code_is_in_the_key_and_reaches_local_workers(run, computed, edit):
+def test_the_repositorys_own_code_is_cached_with_no_key_and_reaches_local_workers(run, computed, edit):
     run(observe=augmented_rows)
-    edit("support.compare", lambda source: source + b"CHANGED = 1\n")
     here = run(observe=augmented_rows, runs=2)
     assert len(computed) == 2
     pd.testing.assert_frame_equal(run(observe=augmented_rows, runs=2, n_jobs=2, cache=False), here)
-    for module in (augmented_rows.__module__, "support"):
-        edit(module, lambda source: source + b"CHANGED = 1\n")
-        run(observe=augmented_rows)
-    assert len(computed) == 4
+    computed.clear()
+    edit("support")
+    run(observe=augmented_rows)
+    assert len(computed) == 1
 
 
-def test_what_embeds_the_texts_is_in_the_key_of_the_runs_that_read_them(run, computed, edit, monkeypatch):
+def test_what_embeds_the_texts_is_in_the_key_of_the_runs_that_read_them(run, computed, monkeypatch):
     words, rng = (
         ["red", "green", "blue", "cat", "dog", "bird", "runs", "sits", "eats", "here", "there", "now"],
         np.random.default_rng(0),
     )
     texts = [" ".join(rng.choice(words, 9)) for _ in y]
-    code = "def part(texts): return [[len(text), text.count({!r})] for text in texts]"
-    for letter, total in (("a", 1), ("a", 1), ("e", 2)):
-        run("auto", (texts, y), embed=in_a_notebook(code.format(letter)), cycles=0)
+    code = "def part(texts): return [[len(text), text.count('a')] for text in texts]"
+    for key, total in ((None, 1), (None, 2), ("v1", 3), ("v1", 3)):
+        run("margin", (texts, y), embed=in_a_notebook(code), cycles=0, cache_key=key)
         assert len(computed) == total
-    for model, total in (("one", 4), ("one", 4), ("another", 5)):
+    for model, total in (("one", 6), ("one", 6), ("another", 8)):
         monkeypatch.setattr(Embedder, "identity", model)
-        run(["auto", "margin"], (texts, y), cycles=0)
+        run(["auto", "margin", "paper-entropy"], (texts, y), cycles=0)
         assert len(computed) == total
-    edit("data.embedding", lambda source: source + b"CHANGED = 1\n")
-    run(["auto", "margin"], (texts, y), cycles=0)
-    assert len(computed) == 6
     with pytest.raises(RuntimeError, match="another model of texts"):
-        workers.Job("a run", print, frozenset(), None, (Embedder(), "one"))(None)
+        workers.Job("a run", print, {}, (Embedder(), "one"))(None)
 
 
 def test_every_named_method_has_the_same_key_in_every_process():
@@ -341,4 +305,5 @@ def test_running_a_method_leaves_its_key_as_it_was(run):
     methods = [*METHODS.values(), Method("pipeline", model=pipeline)]
     before = [fingerprint(method) for method in methods]
     run(methods, cycles=1)
-    assert None not in before and before == [fingerprint(method) for method in methods]
+    assert not any(found.has_users_code for found in before)
+    assert before == [fingerprint(method) for method in methods]

@@ -16,7 +16,7 @@ from support.caal.observers import augmented_rows  # the workers import the repo
 
 distributed = pytest.importorskip("distributed")
 DATASETS = ["pima", ("mine", make_classification(200, 5, random_state=0))]
-OPTIONS = {"cycles": 20, "runs": 5, "observe": augmented_rows, "progress": False}
+OPTIONS = {"cycles": 20, "runs": 5, "observe": augmented_rows, "progress": False, "cache_key": "v1"}
 
 
 def test_a_cluster_gives_the_local_results_even_when_a_worker_is_killed(tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ import pytest
 
 from caal_core.methods import METHODS
 from caal_core.study import plots
+from caal_core.study.statistics import mean_curves
 from caal_core.study.sweep import sweep
 
 
@@ -65,3 +66,31 @@ def test_saving_gives_the_same_bytes_each_time(results, tmp_path):
         plots.save_figure(plots.distribution(results, "gmean", by="method"), tmp_path / name)
     for kind in ("png", "pdf"):
         assert (tmp_path / f"one.{kind}").read_bytes() == (tmp_path / f"two.{kind}").read_bytes()
+
+
+def test_the_subject_is_solid_and_on_top_in_panels_of_five_curves_at_most(results):
+    rivals = ["badge", "coreset", "typiclust", "probcover", "maxherding", "uherding", "qbc", "bald", "caal"]
+    one = results.query("method == 'margin' and dataset == 'pima'")
+    many = pd.concat(
+        one.assign(method=name, gmean=one.gmean / (1 + n)) for n, name in enumerate([*rivals, "mine"])
+    )
+    figure, _ = plots.learning_curves(many, ours="mine")
+    assert len({ax.get_ylim() for ax in figure.axes}) == 1
+    assert [line.get_label() for ax in figure.axes for line in ax.lines[:-1]] == rivals
+    for ax in figure.axes:
+        *others, mine = ax.lines
+        assert len(ax.lines) == len(ax.collections) <= 5 and not mine.is_dashed()
+        assert all(line.is_dashed() and line.zorder < mine.zorder for line in others)
+        assert all(line.get_color() == plots.style(line.get_label())["color"] for line in others)
+    with pytest.raises(ValueError, match="'mien' is not among"):
+        plots.learning_curves(many, ours="mien")
+
+
+def test_batch_sizes_get_panels_of_their_own_and_are_never_averaged(results):
+    both = pd.concat([results, results.assign(batch_size=10, gmean=results.gmean / 2)])
+    figure, numbers = plots.learning_curves(both)
+    assert figure.axes[3].get_title() == "cmc\nbatch size 10"
+    means = numbers.groupby("batch_size")["mean"].mean()
+    assert means["1"] == pytest.approx(2 * means["10"])
+    with pytest.raises(ValueError, match="several values of batch_size"):
+        mean_curves(both)

@@ -1,3 +1,5 @@
+import traceback
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,11 +7,14 @@ from scipy import sparse, stats
 from sklearn import metrics
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
+from sklearn.svm import SVC
 
 from caal_core.learner.active_learner import ActiveLearner
 from caal_core.methods import Method
+from caal_core.study.factors import SETTINGS
 from caal_core.study.predictions import log_odds
 from caal_core.study.protocols import (
+    MAX_CYCLE,
     AtRandom,
     FixedSplit,
     Holdout,
@@ -19,7 +24,8 @@ from caal_core.study.protocols import (
     draw_trial,
     sample_test,
 )
-from caal_core.study.sweep import sweep
+from caal_core.study.results import PROVENANCE
+from caal_core.study.sweep import _Protocol, sweep
 
 X, y = make_classification(150, 5, weights=[0.7], flip_y=0.1, random_state=0)
 X3, y3 = make_classification(150, 5, n_informative=3, n_classes=3, random_state=0)
@@ -34,12 +40,12 @@ def run(datasets=None, methods="margin", **options):
 
 def test_the_default_protocol_is_the_papers():
     table = run(["pima"], ["entropy", "random"], cycles=1, runs=None)
-    assert list(table) == [*KEYS, *METRICS, "model", "test_ratio"]
+    assert list(table) == [*KEYS, *METRICS, "model", "test_ratio", "batch_size", "random_state", *PROVENANCE]
     assert len(table) == 2 * 25 * 2
     assert (table.n_labels == 10 + table.cycle).all()
     start = table[table.cycle == 0].pivot(index="run", columns="method", values="accuracy")
     assert start.entropy.equals(start.random) and start.entropy.nunique() > 5
-    assert table.attrs["test_ratio"] == {"pima": pytest.approx(0.25)}
+    assert table.test_ratio[0] == pytest.approx(0.25) and not table.attrs
     assert run("bcancer", cycles=None, runs=1, score_at=[250, 251]).cycle.tolist() == [250]
 
 
@@ -86,6 +92,18 @@ def test_results_do_not_depend_on_the_number_of_workers():
     pd.testing.assert_frame_equal(run(methods=["caal", local], n_jobs=2), run(methods=["caal", local]))
 
 
+def test_a_workers_refusal_is_short_and_a_users_error_keeps_its_place():
+    def broken(state, n):
+        return int("many")
+
+    with pytest.raises(ValueError, match="labelled already") as refusal:
+        run(methods=Method("again", query=lambda state, n: state.labels.positions[:n]), n_jobs=2)
+    assert len("".join(traceback.format_exception(refusal.value))) < 2000
+    with pytest.raises(ValueError, match="many") as error:
+        run(methods=Method("broken", query=broken), n_jobs=2)
+    assert "in broken" in "".join(traceback.format_exception(error.value))
+
+
 def test_tables_and_sparse_matrices_give_what_arrays_give():
     positive = np.abs(X) * (np.arange(len(X)) > 0)[:, None]
     frame = pd.DataFrame(positive, columns=list("abcde"), index=np.arange(len(X))[::-1])
@@ -121,13 +139,55 @@ def test_a_holdout_cuts_the_pool_and_drops_its_rarest_classes():
     np.testing.assert_allclose(np.bincount(labels[test]), [140, 58], atol=1)
     assert not set(pool) & set(test)
     table = run(split=Holdout(50), runs=None, repeats=3)
-    assert table.run.nunique() == 3 and table.attrs["test_ratio"] == {"toy": 0.5}
+    assert table.run.nunique() == 3 and set(table.test_ratio) == {0.5}
 
 
 def test_a_fixed_split_varies_only_the_first_labels():
     table = run(split=FixedSplit(np.arange(150) < 100, range(100, 150)), cycles=None, batch_size=45)
     assert table.n_labels.tolist() == [10, 55, 100] * 2
-    assert table.attrs["test_ratio"] == {"toy": 0}
+    assert set(table.test_ratio) == {0}
+
+
+def test_only_the_papers_own_set_stops_at_its_max_cycle(monkeypatch):
+    monkeypatch.setitem(MAX_CYCLE, "pima", 1)
+    assert run("pima", cycles=None, batch_size=40).cycle.max() == 1
+    assert run({"pima": (X, y)}, cycles=None, batch_size=40).n_labels.max() == 120
+    assert run("pima", cycles=None, batch_size=40, budget=100).n_labels.max() == 90
+
+
+def test_each_batch_size_of_a_list_is_run_as_it_would_be_alone():
+    both = run(batch_size=[2, 5], cycles=None, budget=20)
+    apart = [run(batch_size=size, cycles=cycles) for size, cycles in ((2, 5), (5, 2))]
+    pd.testing.assert_frame_equal(both, pd.concat(apart, ignore_index=True))
+    with pytest.raises(ValueError, match="no number or name twice"):
+        run(batch_size=[2, 2])
+    with pytest.raises(ValueError, match="10 first labels and one batch make 15"):
+        run(batch_size=5, budget=12)
+
+
+def test_settings_that_are_not_defaults_are_recorded():
+    table = run(
+        first_labels=None, split=Holdout(50), oracle=0.1, classifier=SVC(C=3), embedding=False, runs=1
+    )
+    assert table.loc[0, "batch_size":"embedding"].to_dict() == {
+        "batch_size": 1,
+        "random_state": 0,
+        "first_labels": 0,
+        "split": "Holdout(test=50)",
+        "oracle": 0.1,
+        "classifier": "SVC(C=3)",
+        "embedding": "False",
+    }
+    assert set(_Protocol._fields) == set(SETTINGS) - {"batch_size"}
+    assert table.data_digest[0] == run(thin=0.3).data_digest[0] != run({"toy": (X + 1, y)}).data_digest[0]
+
+
+def test_embedding_reaches_the_learner():
+    def lengths(learner, y_pool):
+        return {"length": np.linalg.norm(learner.prepared([0]))}
+
+    assert run(embedding=True, observe=lengths, cycles=0).length.tolist() == pytest.approx([1, 1])
+    assert run(observe=lengths, cycles=0).length[0] != pytest.approx(1)
 
 
 def test_notes_and_observations_become_columns():
@@ -146,7 +206,7 @@ def test_notes_and_observations_become_columns():
 def test_a_classifier_and_a_metric_of_ones_own():
     recall = {"recall": lambda counts: counts.recalls[:, 1]}
     table = run(classifier=LogisticRegression(class_weight={0: 1, 1: 1e6}), metrics=recall)
-    assert list(table) == [*KEYS, "recall", "model", "test_ratio"]
+    assert list(table)[:7] == [*KEYS, "recall", "model"]
     assert (table.recall == 1).all()
 
 
@@ -176,7 +236,9 @@ def test_metrics_on_scores_equal_scikit_learns(labels, max_test, monkeypatch):
         said, p = learner.predict(X3[trial.test]), np.zeros(is_class.shape)
         p[:, classes.searchsorted(learner.classes_)] = learner.predict_proba(X3[trial.test])
         ranked = (is_class, p) if len(classes) > 2 else (is_class[:, rare], p[:, rare])
-        scores = metrics.precision_recall_fscore_support(truth, said, zero_division=0, **weighted)
+        scores = metrics.precision_recall_fscore_support(
+            truth, said, average=None, zero_division=0, **weighted
+        )
         expected.append(
             {
                 "average_precision": metrics.average_precision_score(*ranked, **weighted),
@@ -204,7 +266,9 @@ def test_metrics_on_scores_equal_scikit_learns(labels, max_test, monkeypatch):
     options = {"first_labels": None, "cycles": 6, "runs": 1, "batch_size": lambda n: 1 if n < 4 else 9}
     table = run({"toy": (X3, labels)}, metrics=asked, max_test=max_test, **options)
     assert table.n_labels.tolist() == [1, 2, 3, 4, 13, 22]
-    pd.testing.assert_frame_equal(table.iloc[:, 5:-2], expected, check_dtype=False, atol=1e-9)
+    pd.testing.assert_frame_equal(
+        table.loc[:, :"model"].iloc[:, 5:-1], expected, check_dtype=False, atol=1e-9
+    )
 
 
 class Steep(LogisticRegression):
@@ -215,7 +279,7 @@ class Steep(LogisticRegression):
 def test_ranking_survives_probabilities_that_round_to_0_and_1():
     asked = {"metrics": ["average_precision", "roc_auc"], "first_labels": 15, "cycles": 0}
     steep, plain = (run(classifier=model, **asked) for model in (Steep(), LogisticRegression()))
-    pd.testing.assert_frame_equal(steep.drop(columns="model"), plain.drop(columns="model"))
+    pd.testing.assert_frame_equal(steep[asked["metrics"]], plain[asked["metrics"]])
     assert (steep.model[0], plain.model[0]) == ("Steep()", "LogisticRegression()")
     np.testing.assert_allclose(log_odds(np.array([900.0, 100, 100])), [800 - np.log(2), -800, -800])
 
