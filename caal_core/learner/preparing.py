@@ -119,7 +119,8 @@ class Preparer:
             return [self._last_new[1]]
         encoder, read = self._encoder, self._encoder.read(rows)
         X, texts = encoder.transform(read), self.texts
-        texts = None if texts is None else texts.like(encoder.texts(read))
+        cells = encoder.texts(read)
+        texts = None if texts is None or cells is None else texts.like(cells)
         blocks = self._prepared(X, encoder.table(read), texts, gen_batches(X.shape[0], BLOCK))
         if X.shape[0] > BLOCK or not hasattr(rows, "shape") or not hasattr(rows, "copy"):
             return blocks

@@ -12,7 +12,10 @@ from caal_core.data.columns.encoding import Encoder
 from caal_core.data.names import folded
 from caal_core.data.tables.reading import read_table
 
-pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.filterwarnings("ignore:.*is read as")]
+pytestmark = [
+    pytest.mark.filterwarnings("error", "ignore:(Left out as|Kept as features, but may be) ids"),
+    pytest.mark.filterwarnings("ignore:.*is read as"),
+]
 
 
 @pytest.fixture
@@ -230,7 +233,9 @@ def test_image_paths_get_advice(tmp_path):
 CLASSES = np.random.default_rng(1).choice(["fraud", "ok"], 60)
 
 
-@pytest.mark.parametrize("name", ["label", "Class", "label_included", "groundTruth", "y", "category"])
+@pytest.mark.parametrize(
+    "name", ["label", "Class", "label_included", "groundTruth", "y", "category", "included"]
+)
 def test_a_label_like_column_and_its_copy_are_left_out_and_reported(name):
     pool = noise().assign(**{name: CLASSES}, flag=(CLASSES == "fraud").astype(int))
     with pytest.warns(UserWarning, match=f"'flag' .a copy of '{name}'.*looks like a label.*keep="):

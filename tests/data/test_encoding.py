@@ -1,5 +1,7 @@
 """Pools of every kind become finite matrices, and new rows are encoded the same way."""
 
+from datetime import time
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,8 +11,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 
 from caal_core.data.columns.encoding import Encoder
+from caal_core.data.columns.roles import LeftOutWarning
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:(Left out as|Kept as features, but may be) ids")
 
 TEXTS = ["the cat sat down", "a dog ran off", "the cat ran off", "birds sing at dawn"]
 
@@ -118,7 +121,7 @@ def test_bad_rows_and_names_are_refused(table):
 def test_each_column_is_treated_by_its_kind(table):
     encoder = Encoder(table, label="y", ignore="paid")
     assert encoder.columns["treatment"].tolist() == [
-        "row number or id", "number", "category", "date", "text", "ignored", "left out", "label",
+        "row number or id", "number", "category", "date", "text", "ignored", "row number or id", "label",
     ]  # fmt: skip
     assert encoder.X.shape == (120, encoder.columns["features"].sum())
     assert isinstance(encoder.X, np.ndarray) and np.isfinite(encoder.X).all()
@@ -182,7 +185,12 @@ def test_a_numeric_table_encodes_as_its_array():
         ),
         ("InvoiceNo", np.repeat(536_000 + 7 * np.arange(50), 4), False),
         ("Ticket #", np.random.default_rng(0).integers(0, 10**9, 200), False),
-        ("customerid", np.random.default_rng(0).integers(0, 10**6, 200), False),
+        ("mrn", np.random.default_rng(0).integers(0, 10**7, 200), False),
+        *(
+            (name, np.random.default_rng(0).integers(100, most, 200), True)
+            for name in ("amyloid", "steroid_dose", "openbid", "aluminum", "platinum", "turkey", "casino")
+            for most in (400, 10**5)
+        ),
         ("customer_id", np.random.default_rng(0).integers(0, 60, 200), False),
         ("customer_id", np.array([f"C{i % 40}" for i in range(200)]), False),
         ("n", np.r_[np.arange(199), 7], False),
@@ -209,6 +217,55 @@ def test_row_numbers_never_become_features(name, values, is_feature):
     assert (name in encoder.table(encoder.pool)) == is_feature
 
 
+@pytest.mark.filterwarnings("always")
+def test_a_guess_about_ids_is_said_aloud_until_the_user_settles_it(recwarn):
+    rng = np.random.default_rng(0)
+    pool = pd.DataFrame({"place": np.arange(50), "account": rng.integers(10**6, 10**7, 50), "x": 0.5})
+    assert Encoder(pool).roles == {"place": "unused", "account": "feature", "x": "feature"}
+    left_out, kept = recwarn
+    assert left_out.category is LeftOutWarning and "'place'" in str(left_out.message)
+    assert "may be ids: 'account'" in str(kept.message) and kept.filename == __file__
+    Encoder(pool, ignore=["place"], keep=["account"])
+    Encoder(pool.rename(columns={"place": "shop_id", "account": "account_id"}))
+    assert len(recwarn) == 2
+
+
+def test_the_columns_that_can_name_a_row():
+    pool = pd.DataFrame(
+        {
+            "line": np.arange(30),
+            "name": [f"Shop no {i}" for i in range(30)],
+            "shop_id": [f"s{i}" for i in range(30)],
+            "owner_id": np.arange(30) // 2,
+            "cost": np.arange(30) + 0.5,
+            "x": 0.5,
+        }
+    )
+    assert Encoder(pool, ignore=["name", "shop_id", "cost"]).id_columns == ["shop_id", "line"]
+    assert Encoder(pool, key="name").id_columns == ["name"]
+    assert Encoder(pool, keep=["line", "shop_id"]).id_columns == Encoder(np.eye(2)).id_columns == []
+
+
+def test_a_few_texts_among_numbers_keep_both_kinds_of_information():
+    encoder = Encoder(pd.DataFrame({"issue": [*"1234" * 5, "1-2", "tbd", "TBD"]}))
+    later = encoder.transform(pd.DataFrame({"issue": ["4", "tbd", "1-2", "S17"]}))
+    assert_array_equal(later, [[4, 0, 0, 0], [2.5, 1, 0, 1], [2.5, 0, 1, 1], [2.5, 0, 0, 1]])
+    assert_array_equal(encoder.transform(pd.DataFrame({"issue": [3]})), [[3, 0, 0, 0]])
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["0:30", "9:00:15"], [time(0, 30), time(9, 0, 15)], pd.to_timedelta([1800, 32415], "s").astype(object)],
+)
+def test_times_of_day_and_durations_are_seconds(cells):
+    assert_array_equal(Encoder(pd.DataFrame({"t": pd.Series(cells, dtype=object)})).X, [[1800], [32415]])
+
+
+def test_a_short_text_is_read_before_a_long_one():
+    long, short = ([f"{i} and more " * n for i in range(9)] for n in (200, 2))
+    assert Encoder(pd.DataFrame({"a": long, "b": short})).texts()[3].startswith(short[3].strip() + "\n")
+
+
 def test_numbers_and_dates_written_as_text():
     encoder = Encoder(pd.DataFrame({"x": ["1", "?", " 3"], "d": ["31/01/2000", "01/02/2000", "NA"]}))
     assert_array_equal(encoder.X, [[1, 30, 0, 0], [2, 31, 1, 0], [3, 30.5, 0, 1]])
@@ -225,7 +282,9 @@ def test_dates_repeat_with_the_week_and_keep_their_zone():
         assert_allclose(encoder.transform(same.to_frame()), encoder.X)
 
 
-@pytest.mark.parametrize("form", [list, np.array, pd.Series, lambda texts: pd.DataFrame({"t": texts})])
+@pytest.mark.parametrize(
+    "form", [list, np.array, pd.Series, pd.array, pd.Index, lambda texts: pd.DataFrame({"t": texts})]
+)
 def test_texts_alone_become_sparse_tfidf(form):
     encoder, tfidf = Encoder(form(TEXTS)), TfidfVectorizer(sublinear_tf=True).fit(TEXTS)
     assert sparse.issparse(encoder.X)

@@ -138,6 +138,15 @@ class Encoder:
             {"treatment": "number", "features": 1 + names.isin(self._gapped), "note": ""}, names
         )
 
+    @property
+    def id_columns(self) -> list[Hashable]:
+        """The columns that can name each row, the best first.
+
+        That is the key or else, of the columns that were taken for ids or are ignored, those with a whole
+        number or a one-word code for each row, all different.
+        """
+        return [] if self._table is None else self._table.id_columns
+
     def read(self, rows: Any) -> Any:
         """A path's table, read as the pool was. Other rows are returned as they are."""
         if not isinstance(rows, str | os.PathLike):
@@ -254,6 +263,8 @@ def _is_table(pool: Any) -> bool:
         return any(isinstance(row, str | dict | os.PathLike) for row in pool)
     if isinstance(pool, np.ndarray):
         return pool.dtype.names is not None or (pool.ndim == 1 and pool.dtype.kind in "OUT")
+    if isinstance(pool, pd.api.extensions.ExtensionArray | pd.Index):  # such as a column's `values`
+        return pool.dtype.kind == "O"
     return isinstance(pool, pd.DataFrame | pd.Series | dict) or hasattr(pool, "to_pandas")
 
 

@@ -1,33 +1,28 @@
-"""Columns that are not features: the label, whatever gives it away, and ids."""
+"""Columns that are not features: ids, and whatever gives the label away."""
 
 import re
-from collections.abc import Hashable, Iterator
-from typing import Any
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 import pandas as pd
 
+from caal_core.data.columns.labels import FEW_VALUES, MOST_CLASSES, are_whole, exports
 from caal_core.data.columns.leaks import copies, value_codes
-from caal_core.data.names import as_classes, folded
 from caal_core.parts import Array
 
-MOST_CLASSES = 1_000
-MANY_CLASSES = 100  # more than these must look like classes, not amounts or ids
-FEW_VALUES = 20  # that a measurement with fractions, or an id that repeats, has more of
+LONG_NUMBER = 100_000  # whole numbers from here up that are all different may be ids
 MOST_CODES = 64  # values of a column of codes, such as shops or postcodes
-SOURCES = {"labelled", "audit", "predicted", "skipped", ""}  # of the labels in an export
-EXPORTED = ("label", "source", "prediction", "confidence", "rank")
 
 # These patterns match a name's words, in lower case with single spaces.
-LABEL = re.compile(r"(.* )?(labels?|(ground)?truth|predict(ion|ed)|annotation)( .*)?|target|y (true|pred)")
-CLASS = re.compile(r"(true |target )?(class|outcome)( name| id)?|y")
-ENDS_IN_ID = "paid|acid|valid|solid|[ai]pid|hybrid|grid|humid|covid|fluid|liquid|pyramid|chlorid|oxid|[ir]oid"
-ID = re.compile(
-    r"(.* )?(id|uuid|guid|pmid)|id .*|index|idx|row( ?(n[or]|num|number|names?))?|unnamed 0.*|level 0"
-    rf"|(?!.*({ENDS_IN_ID})$)(.* )?[a-z]{{3,}}id"
-)
-SERIAL = re.compile(r"(.* |order|invoice|ticket|case)?n[or]|.*(num|number|nbr| key| ref|reference|serial)|")
+LABEL = re.compile(r"(.* )?(labels?|(ground)?truth|predict(ion|ed)|annotations?)( .*)?|target|y (true|pred)")
+CLASS = re.compile(r"(true |target )?(class|outcome)( name| id)?|y|(final )?(included?|decision)|relevant")
+ID = re.compile(r"(.* )?(id|uuid|guid|pmid|doi|mrn)|id .*|index|idx|row( names?)?|unnamed 0.*|level 0")
+SERIAL = re.compile(r"(.* )?(no|nr|nbr|num|number|key|ref|reference|serial)|")
 POSTCODE = re.compile(r"(.* )?(zip( ?code)?|post(al)? ?code|postal|plz|pin ?code)")
+
+
+class LeftOutWarning(UserWarning):
+    """Says which columns are not features, though the user did not set them aside."""
 
 
 def words(name: Hashable) -> str:
@@ -38,20 +33,6 @@ def words(name: Hashable) -> str:
     """
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name).replace("#", " no"))
     return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
-
-
-def read_labels(frame: pd.DataFrame, name: Hashable, trusted: bool = False) -> pd.Series:
-    """A column's labels by position. Unless it is `trusted`, one that hardly holds classes is refused."""
-    column = frame[name].reset_index(drop=True)
-    for export in exports(frame):
-        if name == export.get("label"):
-            column = column.where(_is_given(frame, export))
-        elif name in export.values():
-            raise ValueError(f"Column {name!r} was added by an export, and holds no labels of yours.")
-    labels = as_classes(_unlisted(column)).dropna()
-    if not trusted and len(labels):
-        _check_classes(labels, len(frame))
-    return labels
 
 
 def answer_columns(
@@ -72,42 +53,44 @@ def answer_columns(
     return reasons | dict.fromkeys(like, "looks like a label") | dict.fromkeys(exported, "added by an export")
 
 
-def exports(frame: pd.DataFrame) -> Iterator[dict[str, Hashable]]:
-    """The columns that each export added to this table, by their names without a prefix."""
-    names = {folded(name): name for name in frame.columns}
-    for source in (name for name in names if re.fullmatch("(caal_)*source", name)):
-        prefix = source.removesuffix("source")
-        added = {name: names[prefix + name] for name in EXPORTED if prefix + name in names}
-        if {"label", "prediction"} & set(added):
-            sources = _spellings(frame[added["source"]])
-            if sources.isin(SOURCES).mean() > 0.9 and ("confidence" in added or (sources != "").any()):
-                yield added
-
-
 def is_identifier(name: Hashable, values: Array) -> bool:
-    """Whether known numbers only tell rows, or the people and things in them, apart."""
+    """Whether known numbers are ids: whole numbers that are named as ids are, or that number the rows."""
     head = values[:50]
-    if len(values) < 2 or not _are_whole(head):
+    is_named = ID.fullmatch(said := words(name)) or SERIAL.fullmatch(said)
+    if len(values) < 2 or not are_whole(head) or not (is_named or len(set(head.tolist())) >= 0.7 * len(head)):
         return False
-    said = words(name)
-    is_named = ID.fullmatch(said) or SERIAL.fullmatch(said)
-    if (not is_named and len(set(head.tolist())) < 0.7 * len(head)) or not _are_whole(values):
+    if not are_whole(values):
         return False
-    n, n_distinct, steps = len(values), len(pd.unique(values)), np.diff(values)
-    is_sorted = max(np.mean(steps >= 0), np.mean(steps <= 0)) >= 0.98
-    if names_ids(name, n_distinct, n, long=bool(is_sorted or values.min() >= 1000)):
-        return True
-    span = float(np.ptp(values)) + 1
-    if n_distinct == span == n >= 5 and values.min() in (0, 1):
-        return True
-    # Measurements this crowded would repeat: n²/(2·span) pairs of them are expected to be equal.
-    if span <= 50 * n and n - n_distinct <= min((n * n / (2 * span) - 10) / 4, max(1, n / 50)):
-        return True
-    if not is_sorted or n_distinct < max(FEW_VALUES, 0.9 * n):
-        return False
-    # A sorted measurement has tails, where ids rise at a steady rate, but for a few jumps.
-    risen = np.cumsum(np.minimum(abs(steps), 10 * np.median(abs(steps))))
-    return bool(np.abs(risen / risen[-1] - np.arange(1, n) / (n - 1)).max() < 1.6 / n**0.5)
+    n_distinct, steps = len(pd.unique(values)), np.diff(values)
+    is_sorted = bool(max(np.mean(steps >= 0), np.mean(steps <= 0)) >= 0.98)
+    return (
+        names_ids(name, n_distinct, len(values), long=is_sorted or values.min() >= 1000)
+        or _are_crowded(values, n_distinct)
+        or (is_sorted and n_distinct >= max(FEW_VALUES, 0.9 * len(values)) and _are_steady(abs(steps)))
+    )
+
+
+def may_be_ids(values: Array) -> bool:
+    """Whether known numbers are long, whole and all different, as scattered ids and some measurements are."""
+    is_long = len(values) >= FEW_VALUES and values.min() >= LONG_NUMBER
+    return bool(is_long and are_whole(values) and len(pd.unique(values)) == len(values))
+
+
+def id_columns(frame: pd.DataFrame, names: Iterable[Hashable]) -> list[Hashable]:
+    """Those columns that give each row a whole number or a one-word code of its own, named ids first."""
+
+    def tells_rows(column: pd.Series) -> bool:
+        if column.dtype.kind not in "iufO" or column.hasnans:
+            return False
+        if column.dtype.kind != "O":
+            return are_whole(column.to_numpy(float)) and column.is_unique
+        is_code = column[:100].map(lambda cell: isinstance(cell, str | int) and len(str(cell).split()) == 1)
+        return bool(is_code.all()) and column.astype(str).is_unique
+
+    def rank(name: Hashable) -> tuple[bool, bool]:
+        return not ID.fullmatch(words(name)), not SERIAL.fullmatch(words(name))
+
+    return sorted((name for name in names if tells_rows(frame[name])), key=rank)
 
 
 def names_ids(name: Hashable, n_distinct: int, n_rows: int, long: bool = True) -> bool:
@@ -123,11 +106,11 @@ def names_ids(name: Hashable, n_distinct: int, n_rows: int, long: bool = True) -
 
 def is_code(name: Hashable, values: Array) -> bool:
     """Whether known numbers stand for categories, as postcodes do, so that their sizes mean nothing."""
-    if not len(values) or not _are_whole(values[:50]):
+    if not len(values) or not are_whole(values[:50]):
         return False
     if POSTCODE.fullmatch(said := words(name)) or ID.fullmatch(said):
-        return _are_whole(values)
-    if values[:50].min() < 1000 or not _are_whole(values):
+        return are_whole(values)
+    if values[:50].min() < 1000 or not are_whole(values):
         return False
     codes = pd.unique(values)
     is_few = 8 <= len(codes) <= min(MOST_CODES, len(values) / 5)
@@ -136,8 +119,19 @@ def is_code(name: Hashable, values: Array) -> bool:
     return bool(is_few and is_scattered and codes.max() < 100 * codes.min() and not is_round)
 
 
-def _are_whole(values: Array) -> bool:
-    return bool((np.isfinite(values) & (values == values.round())).all())
+def _are_crowded(values: Array, n_distinct: int) -> bool:
+    """Whether measurements so close together would repeat more: n²/(2·span) pairs of them would be equal."""
+    n, span = len(values), float(np.ptp(values)) + 1
+    is_count = n_distinct == span == n >= 5 and values.min() in (0, 1)
+    return is_count or (
+        span <= 50 * n and n - n_distinct <= min((n * n / (2 * span) - 10) / 4, max(1, n / 50))
+    )
+
+
+def _are_steady(steps: Array) -> bool:
+    """Whether values rise at one rate, but for a few jumps. A sorted measurement has tails."""
+    risen, n = np.cumsum(np.minimum(steps, 10 * np.median(steps))), len(steps)
+    return bool(np.abs(risen / risen[-1] - np.arange(1, n + 1) / n).max() < 1.6 / n**0.5)
 
 
 def _is_label(said: str, frame: pd.DataFrame, name: Hashable) -> bool:
@@ -152,67 +146,6 @@ def _is_label(said: str, frame: pd.DataFrame, name: Hashable) -> bool:
 def _has_few_values(column: pd.Series, most: float = 0) -> bool:
     n_values = value_codes(column).max(initial=0)
     usual = (
-        FEW_VALUES if column.dtype.kind == "f" and not _are_whole(column.dropna().to_numpy(float)) else np.inf
+        FEW_VALUES if column.dtype.kind == "f" and not are_whole(column.dropna().to_numpy(float)) else np.inf
     )
     return bool(n_values <= (most or min(max(len(column) / 2, 5), MOST_CLASSES, usual)))
-
-
-def _spellings(column: pd.Series) -> pd.Series:
-    """The cells as folded text, blank for a gap. 1 and 1.0 are alike."""
-    codes, cells = pd.factorize(column.astype(object).map(str).where(column.notna(), ""))
-    return pd.Series(np.array([re.sub(r"(?<=\d)\.0+$", "", folded(cell)) for cell in cells])[codes])
-
-
-def _is_given(frame: pd.DataFrame, export: dict[str, Hashable]) -> pd.Series:
-    """Which of an export's labels a person gave: those marked so, and those typed over a prediction."""
-    given = _spellings(frame[export["source"]]) != "predicted"
-    if "prediction" in export:
-        given |= _spellings(frame[export["label"]]) != _spellings(frame[export["prediction"]])
-    return given
-
-
-def _unlisted(column: pd.Series) -> pd.Series:
-    """Labels from the lists that labelling tools write, such as ['spam'], where [] means none."""
-
-    def only(cell: Any) -> Any:
-        if isinstance(cell, str) and re.fullmatch(r"""\[\s*((['"]).*\2\s*)?\]""", cell.strip()):
-            cell = [text for _, text in re.findall(r"""(['"])(.*?)\1\s*[,\]]""", cell)]
-        if not isinstance(cell, list | tuple | np.ndarray):
-            return cell
-        if len(cell) > 1:
-            raise ValueError(
-                f"Column {column.name!r} gives a row several labels, {list(cell)[:5]}. Keep one."
-            )
-        return cell[0] if len(cell) else None
-
-    known = column.dropna() if column.dtype.kind == "O" else column[:0]
-    if known.dtype != object and not known.astype(str).str.startswith(("[", "(")).any():
-        return column
-    return pd.Series([only(cell) for cell in column], dtype=object, name=column.name).infer_objects()
-
-
-def _check_classes(labels: pd.Series, n_rows: int) -> None:
-    name, counts = labels.name, labels.value_counts()
-    counts = counts[counts > 0]
-    trust = f"pass keep=[{name!r}] if"
-    is_amount = False
-    if labels.dtype.kind in "iuf":
-        numbers = counts.index.to_numpy(float)
-        is_sparse = len(counts) > MANY_CLASSES and np.ptp(numbers) > 2 * len(counts)
-        is_amount = is_sparse or (len(counts) > FEW_VALUES and not _are_whole(numbers))
-    if is_amount or len(counts) > min(MOST_CLASSES, max(MANY_CLASSES, 0.9 * len(labels))):
-        raise ValueError(
-            f"Column {name!r} has {len(counts):,} different values in {len(labels):,} rows, so it seems to "
-            f"hold amounts or ids, not classes. Name another column, or {trust} these are the classes."
-        )
-    # -1 and 1 are a usual pair of classes. Beside any others, -1 is scikit-learn's mark for no label.
-    others = {*map(str, counts.index)} - {"-1", "-1.0", "1", "1.0"}
-    if (
-        str(counts.index[0]) in ("-1", "-1.0")
-        and counts.iloc[0] > n_rows / 2
-        and (others or len(counts) == 1)
-    ):
-        raise ValueError(
-            f"Column {name!r} is -1 in {counts.iloc[0]:,} of {n_rows:,} rows. If that means no label, make "
-            f"those cells gaps, as na_values={{{name!r}: ['-1']}} does for a file, or {trust} -1 is a class."
-        )

@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,7 @@ import pandas as pd
 from scipy import sparse
 
 from caal_core.data.columns import leaks, roles
-from caal_core.data.columns.column_encoding import (
-    ALL_DIFFERENT,
+from caal_core.data.columns.kinds import (
     Category,
     Column,
     Date,
@@ -22,15 +22,25 @@ from caal_core.data.columns.column_encoding import (
     Text,
     Vector,
     plain_texts,
-    recognise,
+    sample_cells,
 )
+from caal_core.data.columns.labels import read_labels
+from caal_core.data.columns.recognition import ALL_DIFFERENT, MAY_BE_ID, SEEMS_ID, recognise
 from caal_core.data.names import distinct, find_column, find_columns, folded, listed
 from caal_core.data.tables.options import Layout, Metadata, Options
 from caal_core.data.tables.reading import TableFile, with_gaps
-from caal_core.parts import Array, Matrix
+from caal_core.parts import PACKAGE, Array, Matrix
 
 # Categories and texts share a budget of features, which falls as the rows grow.
 MOST_FEATURES, LEAST_FEATURES, CELLS = 1_000, 64, 64_000_000
+ANSWERS = (
+    "Left out, so as not to give the answer away: {}. Name a column in label= to learn its labels, in keep= "
+    "to make it a feature, or in ignore= to agree."
+)
+IDS = "Left out as ids: {}. Name a column in keep= to make it a feature, or in ignore= to agree."
+DOUBTFUL = (
+    "Kept as features, but may be ids: {}. Name a column in ignore= to leave it out, or in keep= to agree."
+)
 
 
 class TableEncoder:
@@ -59,12 +69,15 @@ class TableEncoder:
             raise ValueError(f"Both ignore= and keep= name {listed(both)}.")
         self.labels = pd.Series([], index=np.arange(0), dtype=object)
         if self.label is not None:
-            self.labels = roles.read_labels(frame, self.label, trusted=self.label in self.kept)
+            written = file.cells[self.label] if file and file.is_text else None
+            self.labels = read_labels(frame, self.label, self.label in self.kept, written)
         self._choose(frame)
         self._used = {name: how for name, how in self._encodings.items() if how.width}
         self.text_columns = [name for name, how in self._used.items() if isinstance(how, Text)]
+        # The shortest are read first, or a long one would push them past the embedding's limit.
+        self._reading_order = sorted(self.text_columns, key=lambda name: _mean_length(frame[name]))
         self._is_text = len(self.text_columns) == len(self._used)
-        self.is_numeric = all(isinstance(how, Number) for how in self._used.values())
+        self.is_numeric = all(isinstance(how, Number) and how.width == 1 for how in self._used.values())
         most = None if self._is_text else _most_features(self._used.values(), len(frame))
         for name, how in self._used.items():
             if how.shrinks:
@@ -106,16 +119,33 @@ class TableEncoder:
             why = {name: how.note or how.treatment for name, how in chosen.items()} | self._answers
             reasons = "".join(f" {name!r}: {reason}." for name, reason in [*why.items()][:10])
             raise ValueError(f"No column of the pool is left to be a feature.{reasons}")
-        if self._answers:
-            reasons = ", ".join(f"{name!r} ({why})" for name, why in [*self._answers.items()][:10])
-            warnings.warn(
-                f"Left out, so as not to give the answer away: {reasons}. Name a column in label= to learn "
-                "its labels, in keep= to make it a feature, or in ignore= to agree.",
-                stacklevel=5,
-            )
+        self._warn()
         # A learner that is given `features` alone would otherwise judge these columns afresh.
         accepted = [str(name) for name in self._names if name in keep or roles.words(name) == "category"]
         self._accepted = replace(about, label=None, keep=accepted)
+
+    def _warn(self) -> None:
+        """Say what was left out, or kept, on a judgement that may be wrong."""
+
+        def noted(*notes: str) -> dict[Hashable, str]:
+            return {name: how.note for name, how in self._encodings.items() if how.note in notes}
+
+        for reasons, category, message in [
+            (self._answers, roles.LeftOutWarning, ANSWERS),
+            (noted(SEEMS_ID, ALL_DIFFERENT), roles.LeftOutWarning, IDS),
+            (noted(MAY_BE_ID), UserWarning, DOUBTFUL),
+        ]:
+            if reasons:
+                columns = ", ".join(f"{name!r} ({why})" for name, why in [*reasons.items()][:10])
+                warnings.warn(message.format(columns), category, skip_file_prefixes=PACKAGE)
+
+    @cached_property
+    def id_columns(self) -> list[Hashable]:
+        """See `Encoder.id_columns`."""
+        if self.key is not None:
+            return [self.key]
+        codes = [name for name, how in self._encodings.items() if how.note == ALL_DIFFERENT]
+        return roles.id_columns(_as_frame(self.pool), [*self.ids, *self.ignored, *codes])
 
     def report(self, gapped: Array) -> pd.DataFrame:
         """How each column was treated. `gapped` are the features that have another to mark their gaps."""
@@ -182,9 +212,9 @@ class TableEncoder:
         return found
 
     def texts(self, rows: Any) -> pd.Series:
-        """Each row's text cells, one to a line."""
+        """Each row's text cells, one to a line, the shortest column first."""
         frame = self._matched(rows)
-        first, *others = (plain_texts(frame[name]).reset_index(drop=True) for name in self.text_columns)
+        first, *others = (plain_texts(frame[name]).reset_index(drop=True) for name in self._reading_order)
         for texts in others:
             first = (first + "\n" + texts).str.strip()
         return first.rename("text")
@@ -297,6 +327,11 @@ def _as_frame(rows: pd.DataFrame | pd.Series) -> pd.DataFrame:
     if frame.columns.is_unique and frame.columns.nlevels == 1:
         return frame
     return frame.set_axis(pd.Index(distinct(frame.columns), tupleize_cols=False), axis=1)
+
+
+def _mean_length(texts: pd.Series) -> float:
+    lengths = plain_texts(sample_cells(texts, 1000)).str.len()
+    return float(lengths.sum() / max((lengths > 0).sum(), 1))
 
 
 def _most_features(columns: Iterable[Column], n_rows: int) -> int:

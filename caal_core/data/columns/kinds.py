@@ -4,7 +4,6 @@ import re
 import unicodedata
 import warnings
 from datetime import datetime
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -13,28 +12,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from caal_core.data.columns.roles import is_code, is_identifier, names_ids
 from caal_core.data.names import folded, listed
 from caal_core.data.tables.cells import GAPS, NUMBER_GAPS, NUMBER_LIKE, TextColumn, as_text, without
 from caal_core.data.tables.dates import TIMES, as_dates, date_formats
-from caal_core.data.tables.options import Metadata
 from caal_core.data.text.texts import term_options
-from caal_core.parts import Array, Matrix
+from caal_core.parts import PACKAGE, Array, Matrix
 from caal_core.solvers.svd import leading_directions
 
 MAX_CATEGORIES = 64
+MAX_WORDS = 8  # texts among numbers that get a feature each
+CLOCK = r"(?:(\d+) days?,? )?(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?"
 TEXT_DIRECTIONS = 32  # features of a text that stands beside other columns
 MAX_TERMS = 50_000
 SAMPLE = 20_000  # rows that a text's terms and directions are found from
 BLOCK = 100_000  # texts encoded at a time
 BLANK_TEXTS = [*GAPS, "None"]  # some reader takes each for a gap, so they are all one
 BLANK_LEVELS = {folded(text) for text in BLANK_TEXTS if len(text) > 2}
-ALL_DIFFERENT = "a different value in nearly every row"
-MEDIA_FILE = r"(?i).*\.(?:jpe?g|png|gif|bmp|tiff?|webp|dcm|wav|mp[34]|flac|ogg)"
-MEDIA_NOTE = (
-    "names of image or sound files, which are not opened. Compute an embedding for each, and pass the "
-    "array of them as the pool, or a DataFrame with a column that holds each row's vector"
-)
 
 
 class Column:
@@ -72,24 +65,24 @@ class Number(Column):
     ----------
     sample : the pool's known values, or some of them.
     decimal, unit : how the pool writes them.
-    gaps : further texts that mean a gap, or None if all that is no number does.
+    lenient : whether later text that is no number is a gap, and not an error.
     """
 
     treatment, width = "number", 1
 
-    def __init__(self, sample: Array, decimal: str, unit: str, gaps: tuple[str, ...] | None = ()) -> None:
-        super().__init__(f"gaps: {listed(gaps, 5)}" if gaps else "")
+    def __init__(self, sample: Array, decimal: str, unit: str, lenient: bool = False) -> None:
+        super().__init__()
         self.size = _size(sample)
-        self.decimal, self.unit, self.gaps = decimal, unit, gaps
+        self.decimal, self.unit, self.lenient = decimal, unit, lenient
 
     def read(self, values: pd.Series) -> pd.Series:
         if values.dtype.kind in "biufm":
             return values
-        column = _text_column(values, self.gaps or ())
+        column = text_column(values)
         mark = column.likeliest_mark(self.decimal)
         numbers = pd.Series(column.numbers(mark).to_numpy(), values.index, name=values.name)
-        if self.gaps is not None:
-            _check_read(values, numbers, [*GAPS, *NUMBER_GAPS, *self.gaps], "a number like the pool's")
+        if not self.lenient:
+            _check_read(values, numbers, [*GAPS, *NUMBER_GAPS], "a number like the pool's")
         self.check_unit(numbers, column.bare[1])
         return numbers
 
@@ -111,6 +104,41 @@ class Number(Column):
         else:
             return
         raise ValueError(f"Column {numbers.name!r} {fault}. Write it as the pool does.")
+
+
+class NumbersAndWords(Number):
+    """Numbers among which stand a few texts, such as "1-2" or "tbd". Each common text is a feature too.
+
+    Parameters
+    ----------
+    sample, decimal, unit : as for `Number`.
+    words : the cells that are no number.
+    """
+
+    def __init__(self, sample: Array, decimal: str, unit: str, words: pd.Series) -> None:
+        super().__init__(sample, decimal, unit, lenient=True)
+        self.words = words.map(folded).value_counts().index[:MAX_WORDS]
+        self.width, self.note = 1 + len(self.words), f"with texts such as {listed(words.unique()[:3])}"
+
+    def encode(self, values: pd.Series) -> Array:
+        X = np.hstack([super().encode(values), np.zeros((len(values), len(self.words)))])
+        rows = np.flatnonzero(np.isnan(X[:, 0]))
+        found = self.words.get_indexer(plain_texts(values.iloc[rows]).map(folded))
+        X[rows[found >= 0], 1 + found[found >= 0]] = 1
+        return X
+
+
+class Clock(Column):
+    """Times of day and durations written as 9:30 or 9:30:15, in seconds."""
+
+    treatment, width = "number", 1
+
+    def encode(self, values: pd.Series) -> Array:
+        if values.dtype.kind == "m":
+            return values.dt.total_seconds().to_numpy()[:, None]
+        parts = stripped(values).str.extract(f"^{CLOCK}$").astype(float)
+        _check_read(values, parts[1], BLANK_TEXTS, "a time like the pool's")
+        return np.where(parts[1].isna(), np.nan, parts.fillna(0) @ [86_400, 3_600, 60, 1])[:, None]
 
 
 class Vector(Column):
@@ -138,7 +166,7 @@ class Date(Column):
     def __init__(self, values: pd.Series, form: str = "ISO8601") -> None:
         self.form, self.zone = form, getattr(values.dtype, "tz", None)
         dates = self._dates(values)
-        self.gaps = [*BLANK_TEXTS, *_texts(values[dates.isna()]).dropna().unique()]
+        self.gaps = [*BLANK_TEXTS, *stripped(values[dates.isna()]).dropna().unique()]
         days = _days(dates.dropna())
         cycles = {"year": 365.2425, "week": 7.0, "day": 1.0}
         cycles = {name: n for name, n in cycles.items() if np.ptp(days) > n and np.ptp(days % n) > 0}
@@ -159,7 +187,7 @@ class Date(Column):
     def _dates(self, values: pd.Series) -> pd.Series:
         if values.dtype.kind == "M":
             return (values.dt.tz_convert(self.zone) if values.dt.tz else values).dt.tz_localize(None)
-        texts = _texts(values)
+        texts = stripped(values)
         dates = as_dates(texts, self.form)
         day = re.sub(" %[HI].*", "", self.form)  # the same days may come with another kind of time, or none
         for form in dict.fromkeys(["ISO8601", *(day + time for time in ["", *TIMES] if "%" in day)]):
@@ -221,7 +249,7 @@ class Text(Column):
     def fit(self, values: pd.Series, most: int | None) -> None:
         from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
-        texts = _sample(_texts(values).dropna(), SAMPLE).tolist()
+        texts = sample_cells(stripped(values).dropna(), SAMPLE).tolist()
         terms = term_options(texts)
         self.counter = CountVectorizer(max_features=MAX_TERMS, preprocessor=_lowered, dtype=float, **terms)
         self.tfidf = TfidfTransformer(sublinear_tf=True)
@@ -257,98 +285,17 @@ class Text(Column):
         return (uses @ self.counter.transform(words.dictionary.to_pylist())).sorted_indices()
 
 
-def recognise(values: pd.Series, about: Metadata, keep: bool = False, lenient: bool = False) -> Column:
-    """The encoding for a column of the pool.
-
-    With `keep`, it is not taken for ids or codes. If `lenient`, later text among its numbers is a gap.
-    """
-    name = str(values.name)
-    if values.dtype.kind in "biufm":
-        numbers = values.dt.total_seconds() if values.dtype.kind == "m" else values
-        how = about.decimal or ".", about.units.get(name, ""), None if lenient else ()
-        return _numeric(values, numbers.to_numpy(dtype=float, na_value=np.nan), how, keep)
-    known = values.dropna()
-    if known.empty:
-        return Column("empty")
-    if values.dtype.kind == "c":
-        raise ValueError(
-            f"Column {values.name!r} holds complex numbers. Give their parts as separate columns."
-        )
-    if values.dtype.kind == "M":
-        return Date(values, about.dates.get(name, "ISO8601"))
-    if not pd.api.types.is_scalar(first := known.iloc[0]) and not isinstance(first, PathLike):
-        is_list = isinstance(first, list | tuple | np.ndarray) and all(map(pd.api.types.is_number, first))
-        even = is_list and len(first) and all(np.shape(cell) == (len(first),) for cell in known)
-        if even or not isinstance(first, list | tuple | set):
-            return Vector(len(first)) if even else Column(f"holds {type(first).__name__} objects")
-
-    texts = _texts(values)
-    known = texts[texts.notna() & ~texts.isin(BLANK_TEXTS)]
-    if known.empty:
-        return Column("empty")
-    distinct = pd.Series(known.unique())
-    sample = _sample(distinct, 1000)
-    is_declared = name in about.text or isinstance(values.dtype, pd.CategoricalDtype)
-    if not is_declared and (number := _written_numbers(values, distinct, about.decimal or ".", keep)):
-        return number
-    if formats := date_formats(known, share=0.9):
-        if len(formats) > 1:
-            return Category(values, "dates whose day and month cannot be told apart: convert them first")
-        return Date(values, formats[0])
-
-    n_words = np.mean([len(text.split()) for text in sample])
-    is_prose = n_words >= 3 or sample.str.contains("[\u0e00-\u0e7f\u3040-\u9fff]{6}").mean() > 0.5
-    if not keep and not is_prose and names_ids(values.name, len(distinct), len(known)):
-        return Identifier()
-    if not keep and len(distinct) > len(known) / 2 and sample.str.fullmatch(MEDIA_FILE).mean() > 0.9:
-        return Column(MEDIA_NOTE)
-    is_varied = len(distinct) > min(MAX_CATEGORIES, len(known) / 2)
-    if is_varied and (is_prose or (n_words >= 2 and len(distinct) > MAX_CATEGORIES)):
-        return Text()
-    if len(known) >= 20 and len(distinct) >= 0.95 * len(known):
-        return Text() if keep else Column(ALL_DIFFERENT)
-    return Category(values)
-
-
 def plain_texts(values: pd.Series) -> pd.Series:
     """The cells as text, with "" for a gap however it is written."""
-    texts = _texts(values)
+    texts = stripped(values)
     return texts.mask(texts.isin(BLANK_TEXTS)).fillna("")
 
 
-def _numeric(values: pd.Series, numbers: Array, written: tuple[Any, ...], keep: bool) -> Column:
-    """The encoding for a column of numbers. `written` are the other arguments of `Number`."""
-    known = numbers[~np.isnan(numbers)]
-    if not len(known):
-        return Column("empty")
-    if not keep and is_identifier(values.name, known):
-        return Identifier()
-    if not keep and is_code(values.name, known):
-        return Category(values, "numbers taken for codes")
-    return Number(known[:: len(known) // 100 + 1], *written)
-
-
-def _written_numbers(values: pd.Series, distinct: pd.Series, decimal: str, keep: bool) -> Column | None:
-    """The encoding for text that is numbers or booleans, with at most a few words for gaps among them."""
-    sample = _sample(distinct, 1000)
-    if sample.str.fullmatch("(?i:true|false)").all():
-        return Number(np.ones(1), decimal, "")
-    if sample.str.fullmatch(NUMBER_LIKE).mean() < 0.5 or sample.str.fullmatch(r"0\d+|\d{19,}").any():
-        return None
-    column = _text_column(values, ())
-    mark = column.likeliest_mark(decimal)
-    numbers = column.numbers(mark).to_numpy()
-    words = _texts(values[np.isnan(numbers)]).dropna().drop_duplicates()
-    words = words[~words.isin([*GAPS, *NUMBER_GAPS])]
-    if 10 * len(words) > len(distinct):
-        return None
-    return _numeric(values, numbers, (mark, column.bare[1], tuple(words)), keep)
-
-
-def _text_column(values: pd.Series, gaps: tuple[str, ...]) -> TextColumn:
+def text_column(values: pd.Series) -> TextColumn:
+    """The cells as a file's column of text, with booleans as digits."""
     if pd.api.types.infer_dtype(values) != "string":
         values = values.astype(object).map(as_text, na_action="ignore")
-    cells = without(pa.chunked_array([pa.array(_texts(values).array, pa.string())]), [*GAPS, *gaps])
+    cells = without(pa.chunked_array([pa.array(stripped(values).array, pa.string())]), GAPS)
     for truth, digit in (("true", "1"), ("false", "0")):
         cells = pc.if_else(pc.equal(pc.ascii_lower(cells), truth), digit, cells)
     return TextColumn(values.name, cells)
@@ -378,11 +325,11 @@ def _warn_unseen(values: pd.Series, is_unseen: Array, what: str) -> None:
     warnings.warn(
         f"Column {values.name!r} has only {what} that the model does not know in {is_unseen.sum():,} of "
         f"{len(values):,} rows, such as {str(values[is_unseen].iloc[0])[:60]!r}. Is it written as before?",
-        stacklevel=2,
+        skip_file_prefixes=PACKAGE,
     )
 
 
-def _texts(values: pd.Series) -> pd.Series:
+def stripped(values: pd.Series) -> pd.Series:
     """The values as text without outer spaces. 1, 1.0 and "1" are alike, and a blank is a gap."""
     if pd.api.types.infer_dtype(values) != "string":
         values = values.astype(object)
@@ -408,7 +355,8 @@ def _text(cell: Any) -> str:
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
-def _sample(values: pd.Series, n: int) -> pd.Series:
+def sample_cells(values: pd.Series, n: int) -> pd.Series:
+    """At most `n` of the values, always the same."""
     return values if len(values) <= n else values.sample(n, random_state=0)
 
 
@@ -417,6 +365,6 @@ def _days(dates: pd.Series) -> Array:
 
 
 def _check_read(values: pd.Series, read: pd.Series, gaps: list[str], expected: str) -> None:
-    unread = _texts(values[read.isna().to_numpy()]).dropna()
+    unread = stripped(values[read.isna().to_numpy()]).dropna()
     if len(unread := unread[~unread.isin(gaps)]):
         raise ValueError(f"Column {values.name!r} has {unread.iloc[0][:60]!r}, which is not {expected}.")
