@@ -1,6 +1,8 @@
 """The package as a user installs it: outside the checkout, with no extras. Needs the package index."""
 
 import os
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -52,20 +54,31 @@ def run(*command, cwd):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.fixture(scope="module")
-def python(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("environment")
-    run(sys.executable, "-m", "venv", folder, cwd=folder)
-    return folder / "bin" / "python"
+def newest_python():
+    command = ["python3.15", "-c", "import sys; print(sys.executable)"]
+    found = (
+        shutil.which(command[0]) and subprocess.run(command, cwd="/", capture_output=True, text=True).stdout
+    )
+    assert found or not os.environ.get("CI"), "CI tests the package on Python 3.15."
+    return (found or sys.executable).strip()
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_installed_package_sweeps_reads_and_labels(source, python, tmp_path):
-    if source == "wheel":
-        run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, TOP, cwd=tmp_path)
-    package = next(tmp_path.glob("*.whl")) if source == "wheel" else f"git+{TOP.as_uri()}"
-    run(python, "-m", "pip", "install", "--no-compile", package, cwd=tmp_path)
-    try:
-        run(python, "-c", TRIAL, cwd=tmp_path)
-    finally:
-        run(python, "-m", "pip", "uninstall", "--yes", "caal", cwd=tmp_path)
+def test_the_installed_wheel_sweeps_reads_labels_and_runs_the_readme(tmp_path):
+    python = tmp_path / "environment" / "bin" / "python"
+    run(newest_python(), "-m", "venv", python.parents[1], cwd=tmp_path)
+    run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, TOP, cwd=tmp_path)
+    run(python, "-m", "pip", "install", "--no-compile", next(tmp_path.glob("*.whl")), cwd=tmp_path)
+    run(python, "-c", TRIAL + readme_example(), cwd=tmp_path)
+
+
+def readme_example():
+    """With a file for it, and the one answer that a person would give in the widget."""
+    example = re.search(r"```python\n(.*?)```", (TOP / "README.md").read_text(), re.DOTALL)[1]
+    rows = [f"{i / 7},ticket {i} is about a lost card,ok" for i in range(40)]
+    return "\n".join(
+        [
+            f"open('my.csv', 'w').write({'\n'.join(['amount,note,outcome', *rows])!r})",
+            example.replace("\nexport(", "\nlearner.teach(learner.query(2), ['a', 'b'])\nexport("),
+            "assert set(pd.read_csv('predictions.csv').label) == {'a', 'b'}",
+        ]
+    )

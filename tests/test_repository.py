@@ -1,16 +1,21 @@
 """What the repository promises about its notebooks, its dependencies and its manual."""
 
 import ast
+import inspect
 import json
+import os
+import pkgutil
 import re
+import subprocess
 import sys
 import tomllib
-from importlib import metadata
+from importlib import import_module, metadata
 from pathlib import Path
 
 import pytest
 import yaml
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 TOP = Path(__file__).parent.parent
@@ -73,21 +78,19 @@ def test_committed_figures_stay_small():
 def test_the_conda_environment_lists_the_projects_dependencies():
     *conda, pip = yaml.safe_load((TOP / "environment.yml").read_text())["dependencies"]
     assert pip["pip"].pop() == "--editable ."
+    listed = [line.replace("python=", "python==") for line in conda + pip["pip"]]
     on_pypi = {"matplotlib-base": "matplotlib", "python-build": "build"}
-    listed = {
-        on_pypi.get(each.name, each.name): each.specifier for each in map(Requirement, conda + pip["pip"])
-    }
-    assert listed.pop("python").contains("3.11")
+    listed = {on_pypi.get(each.name, each.name): each.specifier for each in map(Requirement, listed)}
+    assert listed.pop("python") == SpecifierSet("==3.14")
     del listed["make"], listed["pip"]
-    assert listed == {each.name: each.specifier for each in REQUIRED if not each.marker}
+    assert listed == {each.name: each.specifier for each in REQUIRED}
 
 
 def test_the_constraints_pin_every_dependency_by_name_and_version_alone():
     lines = [line for line in (TOP / "constraints.txt").read_text().splitlines() if not line.startswith("#")]
-    lines = [line.partition(";")[0] for line in lines]  # a marker may follow
     assert all(re.fullmatch(r"[\w.-]+==[\w.]+", line) for line in lines)
     pins = dict(line.split("==") for line in lines)
-    for each in (each for each in REQUIRED if not each.marker):
+    for each in REQUIRED:
         assert each.specifier.contains(pins[canonicalize_name(each.name)]), each
 
 
@@ -118,4 +121,42 @@ def test_the_package_imports_what_it_declares_and_nothing_else():
         canonicalize_name(providers[name][0]) for name in used - sys.stdlib_module_names - {"caal_core"}
     }
     assert needed <= {canonicalize_name(each.name) for each in REQUIRED}
-    assert {canonicalize_name(Requirement(line).name) for line in PROJECT["dependencies"]} <= needed
+    assert {canonicalize_name(Requirement(line).name) for line in PROJECT["dependencies"]} <= needed | {
+        "jinja2"
+    }  # for pandas
+
+
+CORE = ["parts", "cycle", "sources", "caal", "queries", "models", "solvers"]
+
+
+def test_the_core_is_small_and_loads_nothing_else():
+    files = [
+        path for path in TOP.glob("caal_core/**/*.py") if Path(path.relative_to(TOP).parts[1]).stem in CORE
+    ]
+    assert sum(len(path.read_text(encoding="utf-8").splitlines()) for path in files) < 4_000
+    modules = [".".join(path.relative_to(TOP).with_suffix("").parts) for path in files]
+    code = f"import sys, {', '.join(modules)}; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], cwd=TOP, capture_output=True, text=True, check=True)
+    ours = {name.split(".")[1] for name in loaded.stdout.split() if name.startswith("caal_core.")}
+    assert ours == set(CORE)
+
+
+def test_every_signature_can_be_shown():
+    """Showing one evaluates its annotations, so none may name what is imported for type checking alone."""
+    shown = 0
+    for found in pkgutil.walk_packages([str(TOP / "caal_core")], "caal_core."):
+        for value in vars(import_module(found.name)).values():
+            if getattr(value, "__module__", None) == found.name:
+                members = vars(value).values() if inspect.isclass(value) else [value]
+                shown += len([inspect.signature(each) for each in members if inspect.isfunction(each)])
+    assert shown > 500
+
+
+def test_make_says_in_one_line_that_a_python_is_too_old(tmp_path):
+    old = tmp_path / "python"
+    old.write_text(f"#!{sys.executable}\nimport sys\nsys.version_info = (3, 13, 0)\nexec(sys.argv[2])\n")
+    old.chmod(0o755)
+    command = ["make", "--no-print-directory", "figures", f"PYTHON={old}", f"VENV={tmp_path / 'venv'}"]
+    done = subprocess.run(command, cwd=TOP, capture_output=True, text=True, env={"PATH": os.environ["PATH"]})
+    (line,) = (done.stdout + done.stderr).splitlines()
+    assert done.returncode and "Python 3.14 or newer is needed" in line

@@ -1,12 +1,15 @@
 """A fitted model's answers about rows."""
 
+import pickle
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
 
+from caal_core import sources
 from caal_core.learner.preparing import Preparer
 from caal_core.parts import Array, Model, Rows, TrainingSet
 
@@ -55,11 +58,12 @@ class Predicting(ABC):
     def _over(self, rows: Any, at: Any, answer: Answer) -> Array: ...
 
 
-class Predictor(Predicting):
+class Predictor(Predicting, ClassifierMixin, BaseEstimator):
     """A fitted model on its own, as `ActiveLearner.predictor` gives it. It can be pickled.
 
     It has no log and none of the ignored columns, and later labels do not change it. Like any kernel or
-    neighbour model, it holds the features of rows that it was fitted on.
+    neighbour model, it holds the features of rows that it was fitted on. scikit-learn's tools take it as a
+    fitted classifier. A pickle opens only under the code that made it.
 
     Attributes
     ----------
@@ -83,7 +87,22 @@ class Predictor(Predicting):
         return f"Predictor(classes={self.classes_.tolist()})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Predictor, (self._preparer, self._model, self.classes_)
+        """The code's digest is checked before anything else is loaded."""
+        return _empty_predictor, (_code(),), (self._preparer, self._model, self.classes_)
+
+    def __setstate__(self, state: tuple[Preparer, Model, Array]) -> None:
+        Predictor.__init__(self, *state)
+
+    def __sklearn_clone__(self) -> Predictor:
+        return self
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """None: a predictor has nothing left to set."""
+        return {}
+
+    def fit(self, X: Any, y: Any = None) -> Predictor:
+        """Change nothing, as scikit-learn's `FrozenEstimator` does. Only a learner learns."""
+        return self
 
     def _over(self, rows: Any, at: Any, answer: Answer) -> Array:
         if rows is None or at is not None:
@@ -93,6 +112,19 @@ class Predictor(Predicting):
                 return answers(answer, self._model, self.classes_, self._preparer.new(rows))
             finally:
                 self._preparer.forget()  # the model never changes, and a pickle should hold no one's rows
+
+
+def _code() -> str:
+    return sources.TRACKED["caal_core"].digest
+
+
+def _empty_predictor(made_by: str) -> Predictor:
+    if made_by != _code():
+        raise pickle.UnpicklingError(
+            "This predictor was made by another version of caal. Make it again from its labels: "
+            "ActiveLearner(pool, log=...).predictor()."
+        )
+    return Predictor.__new__(Predictor)
 
 
 class OneClass(Model):

@@ -17,6 +17,10 @@ from traitlets.config import Config
 
 NOTEBOOKS, FIGURES = Path("notebooks"), Path("figures")
 WIDGET = "application/vnd.jupyter.widget-view+json"
+KERNEL = {  # what a stored notebook says of its kernel, whichever Python ran it
+    "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
+    "language_info": {"name": "python"},
+}
 # Workers that outlived their notebook would be interrupted with its kernel, noisily, and their time lost.
 STOP_WORKERS = "from joblib.externals.loky import get_reusable_executor\n\nget_reusable_executor().shutdown()"
 
@@ -123,6 +127,7 @@ def refresh(notebooks: str = "") -> None:
                 cell.outputs, cell.execution_count = result.outputs, result.execution_count
                 for output in cell.outputs:  # a widget dies with its kernel, and would open as an error
                     output.get("data", {}).pop(WIDGET, None)
+        stored.metadata.update(KERNEL)
         nbformat.write(stored, NOTEBOOKS / f"{name}.ipynb")
 
 

@@ -10,6 +10,7 @@ import os
 import re
 import zlib
 from collections.abc import Iterable, Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -66,6 +67,10 @@ def figures(
     _fetch(
         sets or (name for notebook in chosen for name in notebook.datasets), profile == "quick" and not sets
     )
+
+    if find_spec("fastembed") is None:
+        os.environ["CAAL_EMBED"] = "false"
+        print("Text uses words alone, since onnxruntime is not installed for this Python.")
 
     parameters = {"profile": profile, "scheduler": scheduler or None, **changes}
     others, last = (
