@@ -8,7 +8,12 @@ sets, the positive class follows the CAAL paper's rule: the largest class that i
 from collections.abc import Iterable
 from typing import NamedTuple
 
-Label = int | str
+type Label = int | str
+
+BANKING, TWENTY_GROUPS = "banking77", "20newsgroups"
+NEWSGROUPS = ("atheism-religion", "graphics-windows")  # the QBM paper's pairs
+SPLITS = ("train", "test")  # of a set of texts, as published
+EMBEDDED, EMBEDDING_WIDTH = "-minilm", 384  # after the name of a set of texts, this names their embeddings
 
 
 class DataSet(NamedTuple):
@@ -18,8 +23,8 @@ class DataSet(NamedTuple):
     credit: str
     n_features: int
     counts: dict[Label, int]  # rows of each original class
-    positive: Label  # the class that `binary=True` sets against the rest
-    kind: str = "numbers"  # or "categories", or "text"
+    positive: Label | None  # the class that `binary=True` sets against the rest; None if all stay apart
+    kind: str = "numbers"  # or "categories", "text" or "embeddings"
 
     @property
     def n_rows(self) -> int:
@@ -28,13 +33,49 @@ class DataSet(NamedTuple):
 
     @property
     def n_positive(self) -> int:
-        """The rows of the positive class."""
-        return self.counts[self.positive]
+        """The rows of the positive class, if there is one."""
+        return 0 if self.positive is None else self.counts[self.positive]
 
 
 def _numbered(first: int, counts: Iterable[int]) -> dict[Label, int]:
     return dict(enumerate(counts, first))
 
+
+_INTENTS: dict[Label, int] = {
+    "Refund_not_showing_up": 202, "activate_my_card": 199, "age_limit": 150, "apple_pay_or_google_pay": 166,
+    "atm_support": 127, "automatic_top_up": 167, "balance_not_updated_after_bank_transfer": 211,
+    "balance_not_updated_after_cheque_or_cash_deposit": 221, "beneficiary_not_allowed": 196,
+    "cancel_transfer": 197, "card_about_to_expire": 169, "card_acceptance": 99, "card_arrival": 193,
+    "card_delivery_estimate": 152, "card_linking": 179, "card_not_working": 152,
+    "card_payment_fee_charged": 227, "card_payment_not_recognised": 208,
+    "card_payment_wrong_exchange_rate": 207, "card_swallowed": 101, "cash_withdrawal_charge": 217,
+    "cash_withdrawal_not_recognised": 200, "change_pin": 162, "compromised_card": 126,
+    "contactless_not_working": 75, "country_support": 169, "declined_card_payment": 193,
+    "declined_cash_withdrawal": 213, "declined_transfer": 173, "direct_debit_payment_not_recognised": 222,
+    "disposable_card_limits": 161, "edit_personal_details": 161, "exchange_charge": 161, "exchange_rate": 152,
+    "exchange_via_app": 158, "extra_charge_on_statement": 206, "failed_transfer": 177,
+    "fiat_currency_support": 166, "get_disposable_virtual_card": 137, "get_physical_card": 146,
+    "getting_spare_card": 169, "getting_virtual_card": 138, "lost_or_stolen_card": 122,
+    "lost_or_stolen_phone": 161, "order_physical_card": 160, "passcode_forgotten": 145,
+    "pending_card_payment": 199, "pending_cash_withdrawal": 183, "pending_top_up": 189,
+    "pending_transfer": 188, "pin_blocked": 155, "receiving_money": 135, "request_refund": 209,
+    "reverted_card_payment?": 201, "supported_cards_and_currencies": 169, "terminate_account": 148,
+    "top_up_by_bank_transfer_charge": 151, "top_up_by_card_charge": 154, "top_up_by_cash_or_cheque": 154,
+    "top_up_failed": 185, "top_up_limits": 137, "top_up_reverted": 186, "topping_up_by_card": 143,
+    "transaction_charged_twice": 215, "transfer_fee_charged": 212, "transfer_into_account": 153,
+    "transfer_not_received_by_recipient": 211, "transfer_timing": 168, "unable_to_verify_identity": 142,
+    "verify_my_identity": 144, "verify_source_of_funds": 153, "verify_top_up": 166,
+    "virtual_card_not_working": 81, "visa_or_mastercard": 175, "why_verify_identity": 161,
+    "wrong_amount_of_cash_received": 220, "wrong_exchange_rate_for_cash_withdrawal": 203,
+}  # fmt: skip
+_GROUPS: dict[Label, int] = {
+    "alt.atheism": 799, "comp.graphics": 973, "comp.os.ms-windows.misc": 985, "comp.sys.ibm.pc.hardware": 982,
+    "comp.sys.mac.hardware": 963, "comp.windows.x": 988, "misc.forsale": 975, "rec.autos": 990,
+    "rec.motorcycles": 996, "rec.sport.baseball": 994, "rec.sport.hockey": 999, "sci.crypt": 991,
+    "sci.electronics": 984, "sci.med": 990, "sci.space": 987, "soc.religion.christian": 997,
+    "talk.politics.guns": 910, "talk.politics.mideast": 940, "talk.politics.misc": 775,
+    "talk.religion.misc": 628,
+}  # fmt: skip
 
 CATALOGUE: dict[str, DataSet] = {
     "steel": DataSet(
@@ -91,7 +132,18 @@ CATALOGUE: dict[str, DataSet] = {
         "Statlog Shuttle", "NASA; Catlett", 9, _numbered(1, [45586, 50, 171, 8903, 3267, 10, 13]), 4,
     ),
     "skin": DataSet("Skin Segmentation", "Bhatt and Dhall", 3, {1: 50859, 2: 194198}, 1),
+    BANKING: DataSet(
+        "Banking77", "Casanueva, Temčinas, Gerz, Henderson and Vulić", 1, _INTENTS, None, "text",
+    ),
+    TWENTY_GROUPS: DataSet("Twenty Newsgroups", "Lang; split by date by Rennie", 1, _GROUPS, None, "text"),
 }  # fmt: skip
+CATALOGUE |= {
+    name + EMBEDDED: entry._replace(
+        title=f"{entry.title}, as embeddings", n_features=EMBEDDING_WIDTH, kind="embeddings"
+    )
+    for name, entry in CATALOGUE.items()
+    if entry.kind == "text"
+}
 
 # Copies of steel differ in the order of their columns.
 STEEL_FEATURES = [
@@ -102,7 +154,8 @@ STEEL_FEATURES = [
     "LogOfAreas", "Log_X_Index", "Log_Y_Index", "Orientation_Index", "Luminosity_Index", "SigmoidOfAreas",
 ]  # fmt: skip
 
-# Of the copies behind the committed figures: digest(*load_dataset(name, binary=False)).
+# Of the copies behind the committed figures: digest(*load_dataset(name, binary=False)). The twenty newsgroups
+# have none of their own, and are checked by the two pairs among them.
 DIGESTS = {
     "steel": "5b793b78abfcb48d",
     "rwine": "d93da7f6b77e1b27",
@@ -123,8 +176,8 @@ DIGESTS = {
     "spambase": "73fd706b8d372413",
     "shuttle": "c2c22c45ab9efa5d",
     "skin": "eeb8faced95c6539",
+    BANKING: "751101bf1819035b",
 }
 
 PAPER_SETS = tuple(CATALOGUE)[:10]  # in the order of the CAAL paper's Table 1
 BUNDLED = ("rwine", "cmc", "gcredit", "imseg", "bcancer", "pima", "digits")
-NEWSGROUPS = tuple(name for name, entry in CATALOGUE.items() if entry.kind == "text")

@@ -1,18 +1,30 @@
 """Load a named data set from the bundle, from the cache, or from its publisher."""
 
+import gzip
 import hashlib
 import os
-import warnings
+import zlib
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from caal_core.data.catalogue import BUNDLED, CATALOGUE, DIGESTS, NEWSGROUPS, PAPER_SETS, STEEL_FEATURES
-from caal_core.data.download import replies
-from caal_core.data.files import replacing
+from caal_core.data import copies
+from caal_core.data.catalogue import (
+    BUNDLED,
+    CATALOGUE,
+    DIGESTS,
+    EMBEDDED,
+    NEWSGROUPS,
+    PAPER_SETS,
+    STEEL_FEATURES,
+    TWENTY_GROUPS,
+)
+from caal_core.data.download import download
 from caal_core.data.publishers import SOURCES
+from caal_core.data.text.embedding import FILES, MODEL, Pretrained
 from caal_core.parts import Array
 
 __all__ = [
@@ -26,26 +38,32 @@ __all__ = [
     "load_dataset",
 ]
 
+type Features = Array | pd.DataFrame
+_DAMAGE = (ValueError, LookupError, TypeError, EOFError, gzip.BadGzipFile, zlib.error)  # how a bad file fails
+
 
 class DatasetUnavailable(OSError):
     """No correct copy of a data set can be had. The message says how to supply one."""
 
 
-def load_dataset(name: str, binary: bool = True) -> tuple[Any, Array]:
+def load_dataset(name: str, binary: bool = True, *, verify: bool = True) -> tuple[Any, Array]:
     """Return a set's unscaled features and its labels, downloading it on first use unless it is bundled.
 
-    The rows come in one fixed, shuffled order, whatever order the copy at hand has them in. A copy whose
-    values differ from those behind this project's figures gives a warning.
+    The rows come in one fixed, shuffled order, whatever order the copy at hand has them in.
 
     Parameters
     ----------
-    name : a key of `CATALOGUE`.
-    binary : whether y is 1 for the paper's positive class and 0 for the rest, or holds the original labels.
+    name : a key of `CATALOGUE`. A set of texts with "-minilm" after its name gives their embeddings, which
+        the pretrained model makes on first use.
+    binary : whether y is 1 for the set's positive class and 0 for the rest, or holds the original labels.
+        banking77 and the twenty newsgroups have no positive class, and always keep their labels.
+    verify : whether to refuse a copy whose values differ from those behind this project's figures. The
+        sets that the variable CAAL_UNVERIFIED names, with commas between, are not refused either.
 
     Returns
     -------
-    X : a float array, but a DataFrame for `splice` and for the newsgroups, whose one column is "text" and
-        whose index says "train" or "test".
+    X : a float array, but a DataFrame for `splice` and for texts, whose one column is "text" and whose
+        index says "train" or "test".
     y : an array of labels.
 
     Examples
@@ -54,25 +72,15 @@ def load_dataset(name: str, binary: bool = True) -> tuple[Any, Array]:
     >>> X.shape, int(y.sum())
     ((768, 8), 268)
     """
-    path = _find(name) or _download(name)
-    try:
-        table = pd.read_json(path, lines=True) if name in NEWSGROUPS else pd.read_csv(path, engine="pyarrow")
-        X, y = _checked(table, name)
-    except Exception as error:  # a damaged file fails in as many ways as there are decoders
-        raise DatasetUnavailable(
-            f"{path} is not a correct copy of {name}: {error}. Delete it to download the set again. "
-            + _how_to_supply(name)
-        ) from error
-    if digest(X, y) != DIGESTS[name]:
-        warnings.warn(
-            f"{path} has the shape and class counts of {name}, but not the values that this project's "
-            "figures come from, so results may differ. If it is damaged, delete it to download it again.",
-            stacklevel=2,
-        )
-    return X, (y == CATALOGUE[name].positive).astype(int) if binary else y
+    published = _published(name)
+    unverified = os.environ.get("CAAL_UNVERIFIED", "").replace(",", " ").split()
+    X, y = _load(published, verify and published not in unverified)
+    positive = CATALOGUE[name].positive
+    labels = (y == positive).astype(int) if binary and positive is not None else y
+    return X if name == published else _embedded(X, name), labels
 
 
-def digest(X: Any, y: Array) -> str:
+def digest(X: Features, y: Array) -> str:
     """A short hash of a set's original labels and its values, with numbers taken to about seven digits.
 
     >>> digest(*load_dataset("pima", binary=False)) == DIGESTS["pima"]
@@ -91,71 +99,103 @@ def is_available(name: str) -> bool:
     >>> is_available("pima")
     True
     """
-    return _find(name) is not None
+    published = _published(name)
+    return copies.find(published) is not None and (name == published or _has_model())
 
 
-def _find(name: str) -> Path | None:
+def _published(name: str) -> str:
+    """The set itself or, for embeddings, that of their texts."""
     if not isinstance(name, str) or name not in CATALOGUE:
         raise ValueError(f"Unknown data set {name!r}. The names are {', '.join(CATALOGUE)}.")
-    folders = [Path(__file__).with_name("bundled")] if name in BUNDLED else _folders()
-    return next((path for folder in folders if (path := folder / _file_name(name)).is_file()), None)
+    return name.removesuffix(EMBEDDED)
 
 
-def _file_name(name: str) -> str:
-    return "newsgroups.jsonl.gz" if name in NEWSGROUPS else f"{name}.csv.gz"
-
-
-def _folders() -> list[Path]:
-    """The folders to look in. Downloads go to the last: the user's cache, unless CAAL_DATA can take them."""
-    from platformdirs import user_cache_path
-
-    cache = user_cache_path("caal") / "data"
-    if not os.environ.get("CAAL_DATA"):
-        return [cache]
-    named = Path(os.environ["CAAL_DATA"]).expanduser().resolve()
-    return [named, cache] if named.exists() and not os.access(named, os.W_OK) else [named]
-
-
-def _download(name: str) -> Path:
-    """Cache the publisher's copy. It is checked first, and appears whole or not at all."""
-    if os.environ.get("CAAL_OFFLINE", "0") not in ("", "0"):
-        raise DatasetUnavailable(f"{name} is not cached and CAAL_OFFLINE is set. {_how_to_supply(name)}")
-    table, path = _fetch(name), _folders()[-1] / _file_name(name)
+def _load(name: str, verify: bool) -> tuple[Features, Array]:
+    paths = copies.find(name) or _download(name, verify)
+    files = " with ".join(map(str, paths))
+    remedy = "Install this package again." if name in BUNDLED else "Delete it to download the set again."
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as draft:
-            if name in NEWSGROUPS:
-                table.to_json(draft, orient="records", lines=True)
-            else:
-                table.to_csv(draft, index=False)
+        X, y = _checked(table := copies.read(name, paths), name)
+    except _DAMAGE as error:
+        if name in BUNDLED:
+            raise
+        raise DatasetUnavailable(
+            f"{files} is not a correct copy of {name}: {error}. {remedy} {copies.how_to_supply(name)}"
+        ) from error
+    if verify and not _has_known_values(name, table, X, y):
+        raise DatasetUnavailable(f"{files} {_other_values(name)} {remedy}")
+    return X, y
+
+
+def _has_known_values(name: str, table: pd.DataFrame, X: Features, y: Array) -> bool:
+    if name == TWENTY_GROUPS:
+        return all(digest(*_checked(table, pair)) == DIGESTS[pair] for pair in NEWSGROUPS)
+    return digest(X, y) == DIGESTS[name]
+
+
+def _other_values(name: str) -> str:
+    return (
+        f"has the shape and class counts of {name}, but not the values behind this project's figures. "
+        f'To use it knowingly, call load_dataset("{name}", verify=False), or set CAAL_UNVERIFIED={name}.'
+    )
+
+
+def _download(name: str, verify: bool) -> list[Path]:
+    """Cache the publisher's copy, once it has been checked."""
+    if os.environ.get("CAAL_OFFLINE", "0") not in ("", "0"):
+        raise DatasetUnavailable(
+            f"{name} is not cached and CAAL_OFFLINE is set. {copies.how_to_supply(name)}"
+        )
+    table = _fetch(name, verify)
+    try:
+        return copies.write(name, table)
     except OSError as error:
         raise DatasetUnavailable(
-            f"Could not store {name} in {path.parent} ({error}). Set CAAL_DATA to a folder you can write to."
+            f"Could not store {name} in {copies.folders()[-1]} ({error}). "
+            "Set CAAL_DATA to a folder you can write to."
         ) from error
-    return path
 
 
-def _fetch(name: str) -> pd.DataFrame:
-    """The first copy that has the known values or, failing that, the first of the right shape and counts."""
-    failures: dict[str, str] = {}
-    inexact = []
-    for source, files in replies(SOURCES[name], failures):
+def _fetch(name: str, verify: bool) -> pd.DataFrame:
+    """The first correct copy among the set's sources."""
+    failures = ""
+    for source in SOURCES[name]:
+        failures += f"\n  {source.urls[0]}: "
         try:
-            table = source.parse(*files)
-            held = NEWSGROUPS if name in NEWSGROUPS else [name]
-            found = {each: digest(*_checked(table, each)) for each in held}
-            if found.items() <= DIGESTS.items():
-                return table
-            inexact.append(table)
+            files = [download(url) for url in source.urls]
+        except OSError as error:
+            failures += f"the download failed ({error})"
+            continue
+        try:
+            X, y = _checked(table := source.parse(*files), name)
         except Exception as error:  # a wrong reply fails in as many ways as there are parsers
-            failures[source.urls[0]] = f"the reply is not this data set ({error})"
-    if inexact:
-        return inexact[0]
-    tried = "".join(f"\n  {url}: {cause}" for url, cause in failures.items())
-    raise DatasetUnavailable(f"Could not get {name}.{tried}\n{_how_to_supply(name)}")
+            failures += f"the reply is not this data set ({error})"
+            continue
+        if not verify or _has_known_values(name, table, X, y):
+            return table
+        failures += f"the reply {_other_values(name)}"
+    raise DatasetUnavailable(f"Could not get {name}.{failures}\n{copies.how_to_supply(name)}")
 
 
-def _checked(table: pd.DataFrame, name: str) -> tuple[Any, Array]:
+def _embedded(X: pd.DataFrame, name: str) -> Array:
+    """The texts' vectors, which the model keeps on disk."""
+    if not (model := Pretrained()).available:
+        raise DatasetUnavailable(
+            f'{name} is made by the pretrained model of texts, which needs pip install "caal[text]" and one '
+            f"download of {MODEL}. Here there are {model.note}."
+        )
+    return model(X["text"].tolist()).astype(float)
+
+
+def _has_model() -> bool:
+    if not find_spec("fastembed"):
+        return False
+    from huggingface_hub import try_to_load_from_cache
+
+    return all(isinstance(try_to_load_from_cache(MODEL, file), str) for file in FILES)
+
+
+def _checked(table: pd.DataFrame, name: str) -> tuple[Features, Array]:
     """Split a table into X and y in their canonical order, if it has the catalogue's shape and counts."""
     entry = CATALOGUE[name]
     if entry.kind == "text":
@@ -179,15 +219,3 @@ def _in_canonical_order(table: pd.DataFrame) -> pd.DataFrame:
     keys = [pd.factorize(column, sort=True)[0] for _, column in table.items()]
     shuffle = np.random.RandomState(0).permutation(len(table))  # NumPy promises never to change this stream
     return table.iloc[np.lexsort(keys)[shuffle]].reset_index(drop=True)
-
-
-def _how_to_supply(name: str) -> str:
-    form = (
-        "one JSON object a line, with group, split and text"
-        if name in NEWSGROUPS
-        else "a header, the features, and the original label last"
-    )
-    return (
-        f"To supply it, put {_file_name(name)} ({form}) in {_folders()[0]}, or set CAAL_DATA to a folder "
-        f'that holds it. load_dataset("{name}") writes that file on any machine that is online.'
-    )

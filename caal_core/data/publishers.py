@@ -8,7 +8,8 @@ from io import BytesIO
 
 import pandas as pd
 
-from caal_core.data.catalogue import CATALOGUE, NEWSGROUPS, STEEL_FEATURES
+from caal_core.data.catalogue import BANKING, CATALOGUE, NEWSGROUPS, SPLITS, STEEL_FEATURES, TWENTY_GROUPS
+from caal_core.data.copies import joined_splits
 from caal_core.data.download import Source
 
 _FAULTS = list(CATALOGUE["steel"].counts)
@@ -72,13 +73,21 @@ def _splice(file: BytesIO) -> pd.DataFrame:
     return _named(pd.DataFrame([list(bases.strip()) for bases in table["sequence"]]).join(table["class"]))
 
 
+def _banking(*files: BytesIO) -> pd.DataFrame:
+    return joined_splits([pd.read_csv(file, keep_default_na=False) for file in files])
+
+
+def _pairs_of_groups(file: BytesIO) -> pd.DataFrame:
+    posts = _newsgroups(file)
+    return posts[posts["group"].isin([group for name in NEWSGROUPS for group in CATALOGUE[name].counts])]
+
+
 def _newsgroups(file: BytesIO) -> pd.DataFrame:
-    groups = {group for name in NEWSGROUPS for group in CATALOGUE[name].counts}
     posts = []
     with tarfile.open(fileobj=file) as archive:
         for member in archive:
             path = re.search(r"bydate-(train|test)/([^/]+)/(\d+)$", member.name)
-            if path and path[2] in groups and (post := archive.extractfile(member)):
+            if path and (post := archive.extractfile(member)):
                 posts.append((path[2], path[1], int(path[3]), post.read().decode("latin-1")))
     return pd.DataFrame(posts, columns=["group", "split", "id", "text"])
 
@@ -92,6 +101,11 @@ _UCI_FILES = "https://archive.ics.uci.edu/ml/machine-learning-databases"
 _OPENML = ("https://www.openml.org/data/download", "https://api.openml.org/data/v1/download")
 _ZENODO = "https://zenodo.org/records/11198315/files"
 _FIGSHARE = ("https://ndownloader.figshare.com/files", "https://api.figshare.com/v2/file/download")
+_BY_DATE = [f"{host}/5975967" for host in _FIGSHARE]
+_POLYAI = (
+    "https://raw.githubusercontent.com/PolyAI-LDN/task-specific-datasets/"
+    "57ec275d8078af65b7731c2a98be812d844a6d6b"
+)
 
 SOURCES = {  # in the order in which they are tried
     "steel": _at(_steel_zip, f"{_UCI}/198/steel+plates+faults.zip") + _at(_steel_csv, f"{_UCI}/198/data.csv"),
@@ -101,7 +115,9 @@ SOURCES = {  # in the order in which they are tried
         *_at(_leaves_zip, "https://www.timeseriesclassification.com/aeon-toolkit/SwedishLeaf.zip"),
     ],
     "nomao": _at(_openml, *(f"{host}/1592278/phpDYCOet" for host in _OPENML)),
-    **{name: _at(_newsgroups, *(f"{host}/5975967" for host in _FIGSHARE)) for name in NEWSGROUPS},
+    **{name: _at(_pairs_of_groups, *_BY_DATE) for name in NEWSGROUPS},
+    TWENTY_GROUPS: _at(_newsgroups, *_BY_DATE),
+    BANKING: [Source(tuple(f"{_POLYAI}/banking_data/{split}.csv" for split in SPLITS), _banking)],
     "ionosphere": _at(_headless, f"{_UCI_FILES}/ionosphere/ionosphere.data"),
     "banknote": _at(_headless, f"{_UCI_FILES}/00267/data_banknote_authentication.txt"),
     "splice": _at(_splice, f"{_UCI_FILES}/molecular-biology/splice-junction-gene-sequences/splice.data"),
