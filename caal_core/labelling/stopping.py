@@ -1,6 +1,6 @@
 """A hint that more labels have stopped changing the predictions."""
 
-from collections import deque
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,15 @@ from caal_core.parts import Array
 STEP = 10  # labels between the models compared; successive models always look alike
 WINDOW = 3  # earlier models compared
 FEWEST = 5  # rows that must be predicted outside the commonest class
+TOO_SOON = "It is too soon to tell whether the predictions have settled."
 
 
 class StoppingHint:
-    """Stabilising predictions, after Bloodgood and Vijay-Shanker (2009). Call `check` as labels arrive.
+    """Stabilising predictions, after Bloodgood and Vijay-Shanker (2009).
 
-    It fires when the model agrees, by Cohen's kappa on a sample of the unlabelled rows, with each of the
-    last three models kept at steps of ten labels. Stable is not the same as right: an audit tells that.
+    It fires when the model agrees, by Cohen's kappa on a sample of the unlabelled rows, with each of three
+    earlier models, ten labels apart. Those are worked out from the order of the labels, so a new hint on a
+    reopened log says what the old one did. Stable is not the same as right: an audit tells that.
 
     Parameters
     ----------
@@ -31,6 +33,7 @@ class StoppingHint:
     ----------
     agreement : float or None
         The least of the three kappas at the last check, once there are three earlier models.
+        `str` of the hint says the same in plain words.
 
     Examples
     --------
@@ -48,27 +51,48 @@ class StoppingHint:
         self.learner = learner
         self.threshold = threshold
         self.agreement: float | None = None
-        self._kept: deque[tuple[int, Array]] = deque(maxlen=WINDOW + 1)
-        self._classes: list[object] = []
+        self._verdict = TOO_SOON
+        self._kept: dict[int, tuple[pd.Series, Array]] = {}  # by their number: labels, and their predictions
+
+    def __str__(self) -> str:
+        return self._verdict
 
     def check(self) -> bool:
         """Whether the predictions have settled. Never true of a model that predicts one class."""
-        learner, kept = self.learner, self._kept
-        classes = learner.classes_.tolist()
-        self.agreement, n_labels = None, learner.n_labels
-        if classes != self._classes:
-            self._classes = classes
-            kept.clear()
-        while kept and kept[-1][0] > n_labels:  # undone
-            kept.pop()
+        learner, labels = self.learner, self.learner.labels
+        self.agreement, self._verdict = None, TOO_SOON
+        classes = pd.Index(learner.classes_.tolist(), dtype=object)
         if len(classes) < 2:
             return False
-        now = pd.Index(classes, dtype=object).get_indexer(learner.predict(at=learner.sample))
-        if not kept or n_labels >= kept[-1][0] + STEP:
-            kept.append((n_labels, now))
-        free = learner.available[learner.sample]
-        counts = np.bincount(now[free], minlength=1)
-        if len(kept) <= WINDOW or counts.sum() - counts.max() < FEWEST:
+        now, sizes = learner.predict(at=learner.sample), range(0, len(labels) + 1, STEP)[-WINDOW - 1 :]
+        self._kept = {size: kept for size, kept in self._kept.items() if size in sizes}
+        if len(labels) in sizes:
+            self._kept[len(labels)] = labels, now
+        if labels.iloc[: sizes[0]].nunique() < len(classes):  # every model must know every class
             return False
-        self.agreement = min(cohen_kappa_score(then[free], now[free]) for _, then in list(kept)[:WINDOW])
-        return self.agreement >= self.threshold
+
+        free = learner.available[learner.sample]
+        now = classes.get_indexer(now[free])
+        if len(now) - np.bincount(now, minlength=1).max() < FEWEST:
+            self._verdict = "Nearly all unlabelled rows are predicted to be of one class."
+            return False
+        earlier = [classes.get_indexer(self._predicted(labels.iloc[:size])[free]) for size in sizes[:-1]]
+        self.agreement = float(min(cohen_kappa_score(then, now) for then in earlier))
+        settled, changed = self.agreement >= self.threshold, np.any(np.array(earlier) != now, axis=0)
+        self._verdict = (
+            f"Predictions {'have settled' if settled else 'are still changing'}: your last "
+            f"{len(labels) - sizes[0]} labels changed {changed.sum():,} in a sample of {len(now):,}."
+            + " Audit them, or stop."
+            * settled
+        )
+        return settled
+
+    def _predicted(self, labels: pd.Series) -> Array:
+        """What a model of these labels alone predicts for the sample."""
+        kept = self._kept.get(len(labels))
+        if kept is None or not kept[0].equals(labels):
+            with warnings.catch_warnings(action="ignore"):  # the learner itself has given them
+                twin = self.learner.blank()
+                twin.teach(labels.index.to_numpy(), labels.tolist())
+                kept = self._kept[len(labels)] = labels, twin.predict(at=self.learner.sample)
+        return kept[1]

@@ -22,9 +22,21 @@ def test_the_hint_fires_once_predictions_settle_and_a_new_class_resets_it():
     learner = ActiveLearner(X, "margin")
     learner.teach(rows := np.concatenate([np.flatnonzero(y == c)[:5] for c in (0, 1)]), y[rows])
     hint, fired = hints(learner, y, 45)
-    assert fired == [False] * 30 + [True] * 15
+    assert fired == [False] * 29 + [True] * 16
     learner.teach(learner.query(1), [2])
     assert not hint.check()
+
+
+@pytest.mark.parametrize("method", ["margin", "auto"])
+def test_a_new_hint_says_what_one_that_watched_says_also_after_a_correction(method, tmp_path):
+    X, y = make_blobs([200, 100], cluster_std=2, random_state=0)
+    learner = ActiveLearner(X, method, log=tmp_path / "log.db")
+    watching, _ = hints(learner, y, 53)
+    for _ in range(2):
+        fresh = StoppingHint(ActiveLearner(X, method, log=tmp_path / "log.db"))
+        assert (fresh.check(), str(fresh)) == (watching.check(), str(watching))
+        assert fresh.agreement == pytest.approx(watching.agreement) and fresh.agreement < 1
+        learner.teach(rows := learner.labels.index[:3], 1 - y[rows])
 
 
 def test_the_hint_is_silent_on_noise():
