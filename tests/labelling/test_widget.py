@@ -201,7 +201,7 @@ def test_a_row_is_found_by_its_number_or_by_a_word_deep_in_its_text():
 
 def test_a_wrong_label_is_doubted_until_it_is_corrected_or_confirmed():
     learner, labels = ActiveLearner(X[:, :1], "margin"), np.where(X[:, 0] > 0, "high", "low")
-    wrong = [int(X[:, 0].argmax()), int(X[:, 0].argmin())]
+    wrong = X[:, 0].argsort()[[-5, 4]].tolist()
     labels[wrong] = labels[wrong[::-1]]
     learner.teach(range(80), labels)
     widget = Labeller(learner, ["high", "low"])
