@@ -15,7 +15,6 @@ from pathlib import Path
 import pytest
 import yaml
 from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 TOP = Path(__file__).parent.parent
@@ -75,15 +74,14 @@ def test_committed_figures_stay_small():
     assert sum(path.stat().st_size for path in (TOP / "figures").glob("*.*")) < 25e6
 
 
-def test_the_conda_environment_lists_the_projects_dependencies():
+def test_the_conda_environment_has_our_python_and_every_extra_at_the_pinned_versions():
     *conda, pip = yaml.safe_load((TOP / "environment.yml").read_text())["dependencies"]
-    assert pip["pip"].pop() == "--editable ."
-    listed = [line.replace("python=", "python==") for line in conda + pip["pip"]]
-    on_pypi = {"matplotlib-base": "matplotlib", "python-build": "build"}
-    listed = {on_pypi.get(each.name, each.name): each.specifier for each in map(Requirement, listed)}
-    assert listed.pop("python") == SpecifierSet("==3.14")
-    del listed["make"], listed["pip"]
-    assert listed == {each.name: each.specifier for each in REQUIRED}
+    version, extras = (
+        (TOP / ".python-version").read_text().strip(),
+        ",".join(PROJECT["optional-dependencies"]),
+    )
+    assert f"python={version}" in conda and PROJECT["requires-python"] == f">={version}"
+    assert pip["pip"] == ["--constraint constraints.txt", f"--editable .[{extras}]"]
 
 
 def test_the_constraints_pin_every_dependency_by_name_and_version_alone():

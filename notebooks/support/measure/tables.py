@@ -1,13 +1,16 @@
-"""Print the figures of docs/tables.md: `python -m support.measure.tables [speed | alarms]`."""
+"""Print the figures of docs/tables.md and columns.md: `python -m support.measure.tables [speed | alarms]`."""
 
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from time import process_time
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute
 import pyarrow.csv
 
 from caal_core import ActiveLearner, load_dataset, read_table
@@ -17,8 +20,8 @@ SETS = ["bcancer", "cmc", "digits", "gcredit", "imseg", "pima", "rwine"]
 SEEDS, LABELS = 3, 100
 
 
-def files(rng):
-    def texts(n):
+def files(rng: np.random.Generator) -> Iterator[tuple[str, dict[str, Any]]]:
+    def texts(n: int) -> pa.Array:
         words = pa.array([f"w{i}" for i in range(20_000)])
         columns = [words.take(rng.zipf(1.2, n) % len(words)) for _ in range(8)]
         return pa.compute.binary_join_element_wise(*columns, " ")
@@ -39,7 +42,7 @@ def files(rng):
     )
 
 
-def speed():
+def speed() -> None:
     """CPU seconds to read each file, and to read and encode it."""
     with tempfile.TemporaryDirectory() as folder:
         for name, columns in files(np.random.default_rng(0)):
@@ -55,13 +58,14 @@ def speed():
             print()
 
 
-def alarms():
+def alarms() -> None:
     """After how many labels, if ever, an honest column and a planted copy of the label are pointed out."""
     for name in SETS:
         X, y = load_dataset(name)
         encoder = Encoder(pd.DataFrame(X).assign(planted=y))
         for seed in range(SEEDS):
-            learner, first = ActiveLearner(X, random_state=seed), {}
+            learner = ActiveLearner(X, random_state=seed)
+            first: dict[Any, int] = {}
             while len(learner.labels) < LABELS:
                 learner.teach(rows := learner.query(2), y[rows])
                 for column in encoder.leaks(learner.labels.index, learner.labels):
