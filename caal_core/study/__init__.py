@@ -1,5 +1,5 @@
 """Simulations, statistics and figures, for any method and any data."""
 
-from caal_core.study.reporting import report
+from caal_core.study.reporting import redraw, report
 
-__all__ = ["report"]
+__all__ = ["redraw", "report"]

@@ -2,11 +2,14 @@
 
 import pandas as pd
 
+LINE = 56  # characters; a wider table may not fit across a page
+_FITTED = "\\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%\n"
+# pandas escapes no caption, and leaves the last five of these and ± as they are.
 _ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "#$%&_{}"}
+    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "±": r"$\pm$"}
     | {character: f"{{{character}}}" for character in "[*"}  # at a row's start, these would be options of \\
-    | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 )
 
 
@@ -19,24 +22,35 @@ def escape(text: object) -> str:
     return " ".join(str(text).split()).translate(_ESCAPES)
 
 
-def as_latex(cells: pd.DataFrame, caption: str, bold: pd.DataFrame | None = None) -> str:
-    """A `table` with booktabs rules, of which the first columns are the index. `bold` marks cells."""
+def as_latex(cells: pd.DataFrame, caption: str, marks: pd.DataFrame | None = None) -> str:
+    """A `table` with booktabs rules, shrunk if it is wider than the text.
+
+    Parameters
+    ----------
+    cells : the table. Its index gives the first columns.
+    caption : plain text.
+    marks : for each cell, in the same order, a command such as "textbf" or else "".
+    """
     body = cells.map(escape)
-    if bold is not None:
-        body = body.mask(bold, r"\textbf{" + body + "}")
-    names = cells.index.to_frame().map(escape).to_numpy().tolist()
-    header = [escape(name or "") for name in cells.index.names] + [escape(name) for name in cells.columns]
-    rows = [header, *(name + row for name, row in zip(names, body.to_numpy().tolist(), strict=True))]
-    head, *lines = (" & ".join(row) + r" \\" for row in rows)
-    return "\n".join(
-        [
-            r"\begin{table}  % needs \usepackage{booktabs}",
-            r"\centering",
-            rf"\caption{{{escape(caption)}}}",
-            rf"\begin{{tabular}}{{{'l' * cells.index.nlevels}{'r' * cells.shape[1]}}}",
-            *(r"\toprule", head, r"\midrule", *lines, r"\bottomrule"),
-            r"\end{tabular}",
-            r"\end{table}",
-            "",
-        ]
+    if marks is not None:
+        body = body.mask(marks != "", "\\" + marks + "{" + body + "}")
+    names = cells.index.to_frame(index=False)
+    repeats = (names == names.shift()).cummin(axis=1)
+    table = pd.concat([names.map(escape).mask(repeats, ""), body.reset_index(drop=True)], axis=1)
+    if names.shape[1] > 1:  # a gap before each block of rows
+        gaps = ~repeats.iloc[:, 0] & (table.index > 0)
+        table.isetitem(0, table.iloc[:, 0].mask(gaps, "\\addlinespace " + table.iloc[:, 0]))
+    table.columns = [*(escape(name or "") for name in cells.index.names), *map(escape, cells.columns)]
+    source = table.style.hide().to_latex(
+        caption=escape(caption),
+        column_format="l" * names.shape[1] + "r" * cells.shape[1],
+        hrules=True,
+        position_float="centering",
+    )
+    packages, before, after = "booktabs", "\\smallskip\n", ""
+    if max(map(len, cells.to_string().splitlines())) > LINE:
+        packages, before, after = "booktabs, graphicx", before + _FITTED, "}"
+    source = source.replace("\\begin{tabular}", before + "\\begin{tabular}")
+    return f"% Needs \\usepackage{{{packages}}}\n" + source.replace(
+        "\\end{tabular}", "\\end{tabular}" + after
     )

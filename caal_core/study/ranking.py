@@ -72,6 +72,8 @@ def areas(results: pd.DataFrame, metric: str = "gmean", log_x: bool = False) -> 
 def pairwise_tests(by_run: pd.DataFrame, metric: str = "gmean", reference: str | None = None) -> pd.DataFrame:
     """On each set, the corrected paired t-test of every pair of methods, and whether the first wins.
 
+    The `outcome` is "win", "tie" or "loss", or "untested" if there is only one run.
+
     Parameters
     ----------
     by_run : one row for each run, as from `areas`. Higher is better.
@@ -99,7 +101,8 @@ def pairwise_tests(by_run: pd.DataFrame, metric: str = "gmean", reference: str |
     table = pd.DataFrame(rows, columns=["dataset", "method", "rival", "lead", "low", "high", "p"])
     table["p_holm"] = table.groupby("dataset")["p"].transform(holm)
     decided = np.where(table["lead"] > 0, "win", "loss")
-    return table.assign(outcome=np.where(table["p_holm"] < SIGNIFICANT, decided, "tie"))
+    undecided = np.where(table["p"].isna(), "untested", "tie")
+    return table.assign(outcome=np.where(table["p_holm"] < SIGNIFICANT, decided, undecided))
 
 
 def friedman(scores: pd.DataFrame) -> Friedman:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import zlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,17 +11,20 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from sklearn.metrics import get_scorer_names
 
+from caal_core.study import archive
+from caal_core.study.factors import SETTINGS, Level, by_level, factors_in, in_words
 from caal_core.study.latex import as_latex
-from caal_core.study.metrics import LOSSES, METRICS, RATIOS, words_for
-from caal_core.study.ranking import Friedman, areas, friedman, pairwise_tests, shared
-from caal_core.study.statistics import SIGNIFICANT, crossing, estimate
+from caal_core.study.metrics import LOSSES, METRICS, RATIOS
+from caal_core.study.sections import Section, Table
+from caal_core.study.statistics import check_method
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+type Figures = dict[str, Figure]  # lazy, as Matplotlib is slow to load
 LEVELS = (0.8, 0.9, 0.95)
-OUTCOMES = {"win": "wins", "tie": "ties", "loss": "losses"}
 MISSING = "--"
+LONGEST_NAME = 100  # of a file, which a classifier as a factor could take past what a disk allows
 
 
 @dataclass(repr=False)
@@ -29,14 +33,17 @@ class Report:
 
     Attributes
     ----------
+    results, options : what it was made from.
     text : the findings in words, as in `report.txt`.
     tables, latex, figures : by the names of their files, such as "area_gmean".
     """
 
+    results: pd.DataFrame
+    options: dict[str, Any]
     text: str = ""
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     latex: dict[str, str] = field(default_factory=dict)
-    figures: dict[str, Figure] = field(default_factory=dict)
+    figures: Figures = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return self.text
@@ -46,11 +53,12 @@ class Report:
         return self.tables[_file_name(kind, metric)]
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write the text, the tables as CSV and LaTeX, and the figures as PNG and PDF."""
+        """Write the text, tables as CSV and LaTeX, figures as PNG and PDF, and what `redraw` needs."""
         from caal_core.study.plots import save_figure
 
         folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
+        archive.write(folder, self.results, self.options)
         (folder / "report.txt").write_text(self.text + "\n", encoding="utf-8")
         for name, table in self.tables.items():
             table.to_csv(folder / f"{name}.csv", index=False, float_format="%.6g", lineterminator="\n")
@@ -65,7 +73,9 @@ def report(
     folder: str | os.PathLike[str] | None = None,
     metrics: str | Iterable[str] | None = None,
     *,
+    ours: str | None = None,
     reference: str | None = None,
+    factors: str | Sequence[str] = (),
     levels: Sequence[float] = LEVELS,
     lower_is_better: Collection[str] = LOSSES,
     log_x: bool = False,
@@ -79,16 +89,24 @@ def report(
     test and a critical-difference diagram. Once: each method's model, and the findings in `report.txt`.
     On each set, methods are compared on the runs and numbers of labels that they all have.
 
+    If the table holds the same runs at several batch sizes, or under other settings of `sweep`, those are
+    factors. Methods are then compared at each level apart, and the tables have a column for each factor.
+
     Parameters
     ----------
     results : DataFrame
         From `sweep`, or several joined, or read back from a file.
     folder : path, optional
-        Where to write. Files of the same names are replaced.
+        Where to write. Files of the same names are replaced. It also gets the results, seeds, versions and
+        data digests, from which `redraw` makes it again.
     metrics : column names, optional
         By default, those that are scores of `caal_core.study.metrics` or scikit-learn's.
+    ours : str, optional
+        The method to draw solid and on top. It is also the reference, unless another is given.
     reference : str, optional
         Test only this method against the others, and not every pair.
+    factors : column names, optional
+        Your own columns that tell joined sweeps apart.
     levels : fractions of the best score on each set
     lower_is_better : column names
     log_x : bool
@@ -116,35 +134,67 @@ def report(
 
     from caal_core.study import plots
 
-    results, chosen = _checked(results, metrics, reference)
-    found = Report()
+    results, chosen = _checked(results, metrics, [ours, reference])
+    factors = factors_in(results, factors)
+    drawing: dict[str, Any] = {"ours": ours, "factors": factors, "log_x": log_x, "styles": styles or {}}
+    judging = {"reference": reference, "levels": list(levels), "lower_is_better": sorted(lower_is_better)}
+    found = Report(results, {"metrics": chosen, "curves": curves} | judging | drawing)
     if "model" in results:
-        found.tables["models"] = results[["method", "model"]].drop_duplicates()
-    differ = "model" in results and results["model"].nunique() > 1
-    note = "The methods differ in their model." if differ else ""
-    paragraphs = [_models_in_words(results)]
+        found.tables["models"] = results[[*factors, "method", "model"]].drop_duplicates()
+    parts = list(by_level(results, factors))
+    differences = list(dict.fromkeys(name for _, rows in parts for name in _differences(rows)))
+    note = f"The methods differ in their {' and '.join(differences)}." if differences else ""
+    paragraphs = [_models_in_words(parts, note)]
     for metric in chosen:
-        section = _Section(found, results, metric, -1 if metric in lower_is_better else 1, log_x, note)
-        section.area()
-        section.labels(levels)
-        section.wins(reference)
-        if test := section.ranks():
-            found.figures[section.name("ranks")] = plots.critical_difference(test, section.title, styles)
+        sign = -1 if metric in lower_is_better else 1
+        sections = [
+            (level, Section(rows, metric, sign, log_x, levels, reference or ours))
+            for level, rows in parts
+            if not factors or rows[metric].notna().any()
+        ]
+        _add_tables(found, metric, sections, note)
+        for level, section in sections:
+            title = f"{section.title}{' (lower is better)' * (sign < 0)}{_at(level)}"
+            paragraphs.append("\n  ".join([title, *section.lines]))
+            if section.friedman:
+                name = _file_name("ranks", "_".join([metric, *(f"{k}_{v}" for k, v in level.items())]))
+                heading = f"{section.title}\n{in_words(level)}".strip()
+                found.figures[name] = plots.critical_difference(section.friedman, heading, styles, ours)
+                plt.close(found.figures[name])  # it can still be saved or shown, but not unasked
         if curves:
-            drawn = plots.learning_curves(
-                results, metric, x="n_labels", log_x=log_x, note=note, styles=styles
-            )
-            found.figures[section.name("curves")], found.tables[section.name("curves")] = drawn
-        paragraphs.append("\n".join(section.lines))
-        for figure in found.figures.values():
-            plt.close(figure)  # it can still be saved or shown, but a notebook does not show it unasked
+            name = _file_name("curves", metric)
+            drawn = plots.learning_curves(results, metric, x="n_labels", note=note, **drawing)
+            found.figures[name], found.tables[name] = drawn
+            plt.close(found.figures[name])
     found.text = "\n\n".join(paragraphs)
     if folder is not None:
         found.save(folder)
     return found
 
 
-def _checked(results: pd.DataFrame, metrics: Any, reference: str | None) -> tuple[pd.DataFrame, list[str]]:
+def redraw(folder: str | os.PathLike[str], **changes: Any) -> Report:
+    """Write a report's tables and figures again, from the results that its folder holds. Nothing is run.
+
+    Parameters
+    ----------
+    folder : where `report` wrote.
+    **changes : options of `report`, in place of those that it had.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> runs = pd.DataFrame(dict(dataset="d", method=["a", "b"], run=0, n_labels=10, gmean=[0.6, 0.8]))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     report(runs, folder, curves=False).text == redraw(folder).text
+    True
+    """
+    results, options = archive.read(Path(folder))
+    return report(results, folder, **options | changes)
+
+
+def _checked(
+    results: pd.DataFrame, metrics: str | Iterable[str] | None, named: list[str | None]
+) -> tuple[pd.DataFrame, list[str]]:
     if metrics is None:
         known = {*METRICS, *get_scorer_names()} - RATIOS
         metrics = [
@@ -161,154 +211,77 @@ def _checked(results: pd.DataFrame, metrics: Any, reference: str | None) -> tupl
             f"{min(ratios)} is best at 1, so it cannot rank methods. Plot it with learning_curves."
         )
     results = results.astype({"dataset": str, "method": str})  # a file may have made numbers of them
-    if reference is not None and reference not in (methods := results["method"].unique()):
-        raise ValueError(f"{reference!r} is not among the table's methods: {', '.join(methods)}.")
+    for method in named:
+        if method is not None:
+            check_method(results, method)
     return results, chosen
 
 
-def _models_in_words(results: pd.DataFrame) -> str:
-    if "model" not in results:
+def _differences(rows: pd.DataFrame) -> list[str]:
+    """What the methods do not share at one level of the factors, of all that `sweep` records."""
+    found = ["model"] if "model" in rows and rows["model"].nunique() > 1 else []
+    if "data_digest" in rows:
+        recorded = rows.columns.intersection([*SETTINGS, "data_digest"]).drop("classifier", errors="ignore")
+        swept = rows.dropna(subset="data_digest").drop_duplicates(["dataset", "run", "method"])
+        varies = (swept.groupby(["dataset", "run"])[recorded].nunique(dropna=False) > 1).any()
+        found += [name.replace("_", " ") for name in recorded[varies]]
+    return found
+
+
+def _models_in_words(parts: list[tuple[Level, pd.DataFrame]], note: str) -> str:
+    if "model" not in parts[0][1]:
         return "The table does not name the methods' models, which may differ."
-    users = results.fillna({"model": "not named"}).groupby("model", sort=False)["method"].unique()
-    if len(users) == 1:
-        return f"Every method has the same model, {users.index[0]}."
+    users: dict[str, dict[str, None]] = {}
+    for _, rows in parts:
+        for model, method in rows[["model", "method"]].drop_duplicates().fillna("not named").to_numpy():
+            users.setdefault(model, {})[method] = None
     lines = [f"  {', '.join(methods)}: {model}" for model, methods in users.items()]
-    return "\n".join(["The methods differ in their model, so a lead may not be the query's doing:", *lines])
+    if note:
+        said = f"{note.removesuffix('.')}, so a lead may not be the query's doing:"
+    elif len(users) == 1:
+        return f"Every method has the same model, {next(iter(users))}."
+    else:
+        said = "The models are:"
+    return "\n".join([said, *lines])
 
 
-class _Section:
-    """Adds one metric's tables to a report, and keeps the lines that describe them."""
+def _add_tables(found: Report, metric: str, sections: list[tuple[Level, Section]], note: str) -> None:
+    """Join each kind of table over the levels of the factors."""
+    for kind in dict.fromkeys(kind for _, section in sections for kind in section.tables):
+        parts = [(level, section.tables[kind]) for level, section in sections if kind in section.tables]
+        name, levels, tables = _file_name(kind, metric), [at for at, _ in parts], [its for _, its in parts]
+        numbers = pd.concat([table.numbers.assign(**level) for level, table in parts], ignore_index=True)
+        found.tables[name] = numbers[list(dict.fromkeys([*levels[0], *numbers]))]
+        if tables[0].cells is not None:
+            found.latex[name] = _typeset(levels, tables, note)
 
-    def __init__(
-        self, found: Report, results: pd.DataFrame, metric: str, sign: int, log_x: bool, note: str
-    ) -> None:
-        self._found, self._metric, self._sign, self._note = found, metric, sign, note
-        self._results = shared(results, metric)
-        self._by_run = areas(self._results, metric, log_x)
-        self._methods = self._by_run["method"].unique().tolist()
-        by_set = self._by_run.groupby(["dataset", "method"], sort=False)[metric].mean()
-        self._means = by_set.unstack(sort=False)[self._methods]
-        self.title = f"{words_for(metric)}, area under the curve against {'log ' * log_x}labels"
-        self.lines = [f"{self.title}{' (lower is better)' * (sign < 0)}"]
 
-    def name(self, kind: str) -> str:
-        return _file_name(kind, self._metric)
+def _typeset(levels: list[Level], tables: list[Table], note: str) -> str:
+    """A block of rows for each level. A table of marked scores has its longer side down the page."""
 
-    def area(self) -> None:
-        spans = self._results.groupby("dataset")["n_labels"].agg(["min", "max"])
-        rows = [
-            (
-                name,
-                method,
-                *estimate(runs[self._metric], runs["test_ratio"].max())[:3],
-                len(runs),
-                *spans.loc[name],
-            )
-            for (name, method), runs in self._by_run.groupby(["dataset", "method"], sort=False)
-        ]
-        columns = ["dataset", "method", "area", "low", "high", "runs", "from_labels", "to_labels"]
-        table = pd.DataFrame(rows, columns=columns)
-        margins = (table["high"] - table["area"]).map(" ± {:.3f}".format).where(table["runs"] > 1, "")
-        cells = self._wide(table, ["dataset"], table["area"].map("{:.3f}".format) + margins)
-        scores = (self._sign * self._means).loc[cells.index].round(3)
-        caption = (
-            f"{self.title}, over the curve's width: the mean of {_span(table['runs'])} runs with its 95% "
-            "interval. The best is in bold."
-        )
-        self._add("area", table, cells, caption, bold=scores.eq(scores.max(axis=1), axis=0))
-        complete = self._means.dropna()
-        if len(complete):
-            first, last = spans.loc[complete.index].to_numpy().T
-            self.lines.append(
-                f"  Mean over {len(complete)} data set{'s' * (len(complete) > 1)}"
-                f"{' that every method has' * (len(complete) < len(self._means))}, "
-                f"from {_span(first)} labels to {_span(last)}, in {_span(table['runs'])} runs:"
-            )
-            means, width = complete.mean().sort_values(ascending=self._sign < 0), max(map(len, self._methods))
-            self.lines += [f"    {method:<{width}}  {mean:.3f}" for method, mean in means.items()]
+    def stacked(blocks: list[Any], turned: bool) -> pd.DataFrame:
+        blocks = [block.T if turned else block for block in blocks]
+        if not levels[0]:
+            return blocks[0]
+        keys, names = [tuple(level.values()) for level in levels], [*levels[0]]
+        return pd.concat(blocks, keys=keys, names=[name.replace("_", " ") for name in names])
 
-    def labels(self, levels: Sequence[float]) -> None:
-        rows = []
-        for name, runs in self._results.groupby("dataset", sort=False):
-            curves = self._sign * runs.pivot_table(self._metric, "n_labels", "method")
-            best = curves.max(axis=None)
-            for level in levels:
-                score = best - (1 - level) * abs(best)
-                for method, curve in curves.items():
-                    place = crossing(curve, score, "lasting")
-                    needed = None if place is None else curve.index[place]
-                    rows.append((name, level, self._sign * score, method, needed))
-        table = pd.DataFrame(rows, columns=["dataset", "level", "score", "method", "labels"])
-        table["labels"] = table["labels"].astype("Int64")
-        shown = table.assign(level=[f"{level * 100:g}% ({score:.3f})" for _, level, score, *_ in rows])
-        cells = self._wide(shown, ["dataset", "level"], table["labels"].astype("string").fillna("never"))
-        caption = (
-            f"{words_for(self._metric)}: the labels from which a mean curve stays at a level or better. "
-            "Levels are relative to the best score on the data set."
-        )
-        self._add("labels", table, cells, caption)
+    first = tables[0].marks
+    turned = first is not None and first.shape[1] > first.shape[0]
+    cells = stacked([table.cells for table in tables], turned).fillna(MISSING)
+    marks = None if first is None else stacked([table.marks for table in tables], turned).fillna("")
+    remarks = [table.remark for table in tables]
+    if len(set(remarks)) > 1:
+        remarks = [f"({in_words(level)}) {remark}" for level, remark in zip(levels, remarks, strict=True)]
+    caption = max((table.caption for table in tables), key=len)  # a level with one run says less
+    return as_latex(cells, " ".join([caption, *dict.fromkeys(remarks), note]), marks)
 
-    def wins(self, reference: str | None) -> None:
-        if len(self._methods) < 2 or reference not in (None, *self._methods):
-            return
-        oriented = self._by_run.assign(**{self._metric: self._sign * self._by_run[self._metric]})
-        tests = self._found.tables[self.name("tests")] = pairwise_tests(oriented, self._metric, reference)
-        if reference is None:
-            turned = tests.rename(columns={"method": "rival", "rival": "method"})
-            tests = pd.concat([tests, turned.replace({"outcome": {"win": "loss", "loss": "win"}})])
-        counts = pd.DataFrame({column: tests["outcome"] == outcome for outcome, column in OUTCOMES.items()})
-        table = counts.groupby([tests["method"], tests["rival"]], sort=False).sum().reset_index()
-        records = pd.Series(["/".join(map(str, row)) for row in table[list(OUTCOMES.values())].to_numpy()])
-        rule = f"corrected paired t-tests at {SIGNIFICANT:.0%}, with Holm's correction on each data set"
-        caption = (
-            f"{self.title}: data sets that the row's method wins/ties/loses against the column's, by {rule}."
-        )
-        self._add("wins", table, self._wide(table, ["method"], records, "rival"), caption)
-        self.lines.append(f"  Wins/ties/losses, by {rule}:")
-        width = max(map(len, self._methods))
-        totals = table.groupby("rival" if reference else "method", sort=False)[list(OUTCOMES.values())].sum()
-        for method, (wins, ties, losses) in totals.iterrows():
-            against = f"{reference} against {method:<{width}}" if reference else f"{method:<{width}}"
-            self.lines.append(f"    {against}  {wins}/{ties}/{losses}")
 
-    def ranks(self) -> Friedman | None:
-        if len(self._methods) < 3 or len(self._means.dropna()) < 2:
-            self.lines.append("  No Friedman test: it needs three methods, all on two data sets or more.")
-            return None
-        test = friedman(self._sign * self._means)
-        table = test.ranks.rename("mean_rank").rename_axis("method").reset_index()
-        figures = {"chi2": test.statistic, "p": test.p, "critical_difference": test.critical_difference}
-        self._found.tables[self.name("nemenyi")] = test.pairs.rename_axis("method").reset_index()
-        verdict = (
-            f"Friedman's test on {test.sets} data sets: chi-squared = {test.statistic:.2f}, p = {test.p:.2g}"
-            f"{', so no difference is shown' * (test.p >= SIGNIFICANT)}. "
-            f"Nemenyi's critical difference is {test.critical_difference:.2f}."
-        )
-        cells = test.ranks.map("{:.2f}".format).rename_axis("method").to_frame("mean rank")
-        self._add("ranks", table.assign(**figures, sets=test.sets), cells, f"{self.title}. {verdict}")
-        self.lines.append(f"  {verdict}")
-        self.lines.append(
-            "  Mean ranks: " + ", ".join(f"{name} {rank:.2f}" for name, rank in test.ranks.items())
-        )
-        return test
-
-    def _wide(
-        self, table: pd.DataFrame, index: list[str], cells: pd.Series, by: str = "method"
-    ) -> pd.DataFrame:
-        wide = table.assign(cell=cells).pivot_table("cell", index, by, aggfunc="first", sort=False)
-        return wide[[name for name in self._methods if name in wide]].fillna(MISSING)
-
-    def _add(
-        self, kind: str, table: pd.DataFrame, cells: pd.DataFrame, caption: str, bold: Any = None
-    ) -> None:
-        self._found.tables[self.name(kind)] = table
-        self._found.latex[self.name(kind)] = as_latex(cells, f"{caption} {self._note}", bold)
+def _at(level: Level) -> str:
+    return f", at {in_words(level)}" if level else ""
 
 
 def _file_name(kind: str, metric: str) -> str:
     """A class's name can be part of a metric's, and may hold anything."""
-    return re.sub(r"[^\w+-]", lambda match: f"%{ord(match[0]):02X}", f"{kind}_{metric}")
-
-
-def _span(counts: Any) -> str:
-    return str(min(counts)) if min(counts) == max(counts) else f"{min(counts)}-{max(counts)}"
+    name = re.sub(r"[^\w+-]", lambda match: f"%{ord(match[0]):02X}", f"{kind}_{metric}")
+    return name if len(name) <= LONGEST_NAME else f"{name[:LONGEST_NAME]}_{zlib.crc32(name.encode()):08x}"

@@ -109,9 +109,7 @@ def leads(results: pd.DataFrame, reference: str, metric: str = "gmean") -> pd.Da
     >>> leads(runs, "a")["b"].dropna().to_dict()
     {('d', 0, 2): 2.0}
     """
-    methods = list(_with(results, metric)["method"].unique())
-    if reference not in methods:
-        raise ValueError(f"{reference!r} is not among the table's methods: {', '.join(methods)}.")
+    methods = check_method(_with(results, metric), reference)
     scores = side_by_side(results, metric)
     differences = scores[[name for name in methods if name != reference]].rsub(scores[reference], axis=0)
     in_run = scores.notna().groupby(["dataset", "run"]).any()
@@ -265,6 +263,13 @@ def overlaps(results: pd.DataFrame, test_ratio: float | None = None) -> dict[str
     if test_ratio is None and "test_ratio" in results:
         return dict(results.groupby("dataset")["test_ratio"].max().fillna(FIVE_FOLD))
     return dict.fromkeys(results["dataset"].unique(), FIVE_FOLD if test_ratio is None else test_ratio)
+
+
+def check_method(results: pd.DataFrame, method: str) -> list[str]:
+    """The table's methods, of which this must be one."""
+    if method not in (methods := results["method"].unique().tolist()):
+        raise ValueError(f"{method!r} is not among the table's methods: {', '.join(methods)}.")
+    return methods
 
 
 def _with(results: pd.DataFrame, metric: str) -> pd.DataFrame:

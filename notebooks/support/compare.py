@@ -74,7 +74,13 @@ class Comparison:
         paragraphs = [self.protocol, *map(self._ranking, self.metrics)]
         if self.results["model"].nunique() > 1:
             paragraphs.append("The methods differ in their model as well as in the rows that they ask for.")
+        if self._is_one_run:
+            paragraphs.append("One run cannot tell the methods apart, so there is no verdict: ask for more.")
         return "\n\n".join(paragraphs)
+
+    @property
+    def _is_one_run(self) -> bool:
+        return self.results["run"].nunique() == 1
 
     def _ranking(self, metric: str) -> str:
         lower = metric in LOWER_IS_BETTER
@@ -84,12 +90,14 @@ class Comparison:
         lines = [f"{words_for(metric)}, over the curve and at {curves.index[-1]} labels:"]
         for method, area in areas.items():
             remark = "the best" + " (the lowest)" * lower
-            if method != best:
+            if self._is_one_run:
+                remark = ""
+            elif method != best:
                 tests = self.report.table("tests", metric)
                 test = tests[tests[["method", "rival"]].isin([best, method]).all(axis=1)].iloc[0]
                 clear = "not clearly" if test["outcome"] == "tie" else "clearly"
                 remark = f"{clear} worse (p = {test['p_holm']:.2g})"
-            lines.append(f"  {method:<{width}}  {area:.3f}  {curves[method].iloc[-1]:.3f}  {remark}")
+            lines.append(f"  {method:<{width}}  {area:.3f}  {curves[method].iloc[-1]:.3f}  {remark}".rstrip())
         return "\n".join(lines)
 
 

@@ -1,10 +1,13 @@
+import json
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
 from caal_core import Method, sweep
-from caal_core.study import report
+from caal_core.study import redraw, report
 from caal_core.study.latex import as_latex
 from caal_core.study.protocols import Holdout
 from caal_core.study.ranking import areas, friedman, pairwise_tests
@@ -80,7 +83,8 @@ def test_a_report_writes_what_a_results_section_needs(results, tmp_path):
     kinds = {"area": "csv tex", "labels": "csv tex", "wins": "csv tex", "tests": "csv", "nemenyi": "csv"}
     kinds |= {"curves": "csv png pdf", "ranks": "csv tex png pdf"}
     files = {f"{name}_gmean.{kind}" for name, each in kinds.items() for kind in each.split()}
-    assert {path.name for path in (tmp_path / "new").iterdir()} == files | {"models.csv", "report.txt"}
+    files |= {"models.csv", "report.txt", "report.json", "report_results.csv.gz"}
+    assert {path.name for path in (tmp_path / "new").iterdir()} == files
     area = pd.read_csv(tmp_path / "new/area_gmean.csv")
     np.testing.assert_allclose(area.area, [0.7, 0.6, 0.6] * 4, atol=0.003)
     labels = (
@@ -93,6 +97,63 @@ def test_a_report_writes_what_a_results_section_needs(results, tmp_path):
     assert r"my\_\$100\% \textbackslash{}win & -- & 4/0/0 & 4/0/0 \\" in source
     assert r"a\&b & \textbf{0.70" in found.latex["area_gmean"]
     assert "same model" in found.text and "Friedman's test on 4 data sets" in found.text
+
+
+def test_the_table_marks_the_best_and_those_that_tie_with_it(results):
+    noise = np.where(results.run % 2, 0.01, -0.01)
+    close = results.assign(gmean=results.gmean + (results.method == "margin") * (0.098 + noise))
+    for ours in (None, "random"):
+        found = report(close.query("dataset == 'c'"), metrics="gmean", ours=ours, curves=False)
+        assert found.table("area", "gmean").standing.tolist() == ["best", "tie", "worse"]
+        assert re.findall(r"& \\?(textbf|underline|)\{?0\.", found.latex["area_gmean"]) == [
+            "textbf",
+            "underline",
+            "",
+        ]
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "named"),
+    [("batch_size", (1, 10), ()), ("oracle", (None, 0.1), ()), ("mood", "ab", "mood")],
+)
+def test_a_factors_levels_are_reported_as_each_would_be_alone(results, column, values, named):
+    results = results.query("dataset in ['c', 'd'] and method != 'random'")
+    parts = [results, results.assign(gmean=1 - results.gmean).query("n_labels > 10")]
+    joined = pd.concat(part.assign(**{column: value}) for part, value in zip(parts, values, strict=True))
+    options = {"metrics": "gmean", "ours": MINE, "curves": False}
+    found, alone = report(joined, factors=named, **options), report(parts[1], **options)
+    for name in ("area_gmean", "labels_gmean", "tests_gmean", "wins_gmean"):
+        second = found.tables[name].query(f"{column} == '{values[1]}'").drop(columns=column)
+        pd.testing.assert_frame_equal(second.reset_index(drop=True), alone.tables[name])
+    assert found.table("wins", "gmean")[["wins", "losses"]].to_numpy().tolist() == [[2, 0], [0, 2]]
+
+
+def test_methods_swept_under_different_settings_are_compared_and_it_is_said(results):
+    mixed = results.assign(batch_size=np.where(results.method == MINE, 10, 1), data_digest="same")
+    found = report(mixed.query("dataset == 'c'"), metrics="gmean", curves=False)
+    assert (
+        "differ in their batch size" in found.text
+        and "differ in their batch size" in found.latex["area_gmean"]
+    )
+
+
+def test_a_folder_holds_what_one_call_needs_to_write_it_again(tmp_path):
+    methods = [Method.named("margin").replace(name="NA"), Method.named("random").replace(name="007")]
+    options = {"budget": 20, "runs": 2, "random_state": 7, "n_jobs": 1, "cache": False, "progress": False}
+    results = sweep("pima", methods, batch_size=[2, 5], **options)
+    report(results, tmp_path, "gmean", ours="NA", log_x=True, styles={"007": {"linestyle": (0, (3, 1))}})
+    written = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for path in tmp_path.glob("*_gmean.*"):
+        path.unlink()
+    pd.testing.assert_frame_equal(redraw(tmp_path).results, results, check_exact=True)
+    assert [path.name for path in written if path.read_bytes() != written[path]] == []
+    record = json.loads(written[tmp_path / "report.json"])
+    assert record["datasets"] == {
+        "pima": {"runs": 2, "data_digest": [results.data_digest[0]], "random_state": [7]}
+    }
+    assert f"numpy {np.__version__}" in record["swept_with"][0]
+    with pytest.raises(FileNotFoundError, match="that report has written"):
+        redraw(tmp_path / "elsewhere")
 
 
 def test_a_loss_is_better_when_lower_and_a_method_may_lack_a_set(results):

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 import warnings
@@ -126,6 +127,17 @@ def test_the_goal_steers_all_but_the_papers_method_and_leads_the_verdict():
     assert steered.to_dict() == {"auto": True, "margin": True, "caal": False, "random": True}
     assert found.results.model[0].startswith("Committee(),")
     assert found.metrics[0] == "balanced_accuracy" and "caal keeps its paper's rule" in str(found)
+
+
+def test_one_run_gives_no_verdict():
+    rows = read_labelled(saved(table(40, 10)), "outcome")
+    found = compare_methods(rows, "margin,random", budget=4, runs=1, sweep=here)
+    assert "no verdict" in str(found) and not re.search("nan|worse|best", str(found))
+    assert set(found.report.table("tests", "f_measure").outcome) == {"untested"}
+    assert (
+        "a test needs two runs" in found.report.text
+        and "underline" not in found.report.latex["area_f_measure"]
+    )
 
 
 def test_what_is_left_out_or_suspect_is_said(monkeypatch, tmp_path):

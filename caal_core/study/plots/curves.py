@@ -17,7 +17,7 @@ from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator
 from caal_core.study.factors import by_level, factors_in, in_words
 from caal_core.study.metrics import UNIT_SCORES
 from caal_core.study.plots.styles import AXIS_LABELS, PAPER_STYLE, Look, Styles, grid, looks, plain
-from caal_core.study.statistics import mean_curves
+from caal_core.study.statistics import check_method, mean_curves
 
 MOST_CURVES = 5  # in a panel that has a subject
 MOST_BANDS = 3  # more than this would hide the curves, unless all but the subject's are faint
@@ -79,8 +79,8 @@ def learning_curves(
     (1, 12)
     """
     metrics, factors = [metrics] if isinstance(metrics, str) else metrics, factors_in(results, factors)
-    if ours is not None and ours not in (methods := results["method"].unique()):
-        raise ValueError(f"{ours!r} is not among the table's methods: {', '.join(methods)}.")
+    if ours is not None:
+        check_method(results, ours)
     words = AXIS_LABELS | dict(labels or {})
     levels = list(by_level(results, factors))
     means = [
