@@ -35,7 +35,7 @@ class SettledSVC(SVC):
 
 
 class Augmenter:
-    def __init__(self, X, radius=None, min_neighbors=5, decay=3):
+    def __init__(self, X, radius=None, min_neighbors=5, decay=3, threshold="unlabelled"):
         index = NearestNeighbors(n_neighbors=min_neighbors).fit(X)
         radius = np.median(index.kneighbors(X)[0][:, -1]) if radius is None else radius
         graph = index.radius_neighbors_graph(X, radius * (1 + 1e-9))
@@ -43,7 +43,7 @@ class Augmenter:
         self.graph.eliminate_zeros()
         self.sums = np.zeros((2, len(X)))
         self.labels = np.full(len(X), -1)
-        self.decay = decay
+        self.decay, self.threshold, self.w0 = decay, threshold, None
 
     def add(self, row, label):
         depth = shortest_path(self.graph, unweighted=True, indices=row, method="D")
@@ -53,11 +53,12 @@ class Augmenter:
 
     def augmented(self):
         negatives, positives = np.sum(self.labels == 0), np.sum(self.labels == 1)
-        G = np.where(self.labels < 0, negatives / positives * self.sums[1] - self.sums[0], 0)
-        reached = np.abs(G) >= 1e-9
-        w0 = np.median(np.abs(G[reached])) if reached.any() else np.inf
+        G, unlabelled = negatives / positives * self.sums[1] - self.sums[0], self.labels < 0
+        if self.w0 is None or self.threshold != "once":
+            listed = (np.abs(G) >= 1e-9) & (~unlabelled if self.threshold == "labelled" else unlabelled)
+            self.w0 = np.median(np.abs(G[listed])) if listed.any() else np.inf
         fade = (1 - (negatives + positives) / len(G)) ** self.decay
-        rows = np.flatnonzero(np.abs(G) * fade > w0)
+        rows = np.flatnonzero(unlabelled & (np.abs(G) * fade > self.w0))
         return rows, (G[rows] > 0).astype(int)
 
 
@@ -66,7 +67,7 @@ def eigen(rows):
     return values[::-1], vectors[:, ::-1]
 
 
-def spo_spectrum(P, Q, rng):
+def spo_spectrum(P, Q, rng, cap=True):
     p, n = P.shape
     d, V = eigen(P)
     k = int(np.sum(d > 1e-10 * d[0]))
@@ -83,6 +84,8 @@ def spo_spectrum(P, Q, rng):
     e = d.copy()
     if M >= 2:
         e[M - 1 :] = 1 / (1 / d[0] + np.arange(M - 1, n) / (M - 1) * (1 / d[M - 1] - 1 / d[0]))
+    if not cap:
+        return e, V
     total = np.atleast_2d(np.cov(np.vstack([P, Q]).T))
     if k < n:
         V[:, k:] = V[:, k:] @ np.linalg.eigh(V[:, k:].T @ total @ V[:, k:])[1][:, ::-1]

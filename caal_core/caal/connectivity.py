@@ -31,11 +31,13 @@ class Connectivity:
         self.dense = N_r >= min_neighbors  # for each node, which is a distinct row
 
     def closeness(self, row: int) -> Array:
-        """1/c-distance from a row to every row: 0 where it cannot reach, and 1 for a dense row's copies."""
+        """1/c-distance from a row to every row: 0 for itself and where it cannot reach, 1 for its copies."""
         node = self.node_of[row]
         if not self.dense[node]:
             return np.zeros(len(self.node_of))
-        return inverse_depths(self.starts, self.targets, node).take(self.node_of)
+        closeness = inverse_depths(self.starts, self.targets, node).take(self.node_of)
+        closeness[row] = 0
+        return closeness
 
     def c_distance(self, row: int) -> Array:
         """The least number of connections from a row to every row, infinite where there is no path."""

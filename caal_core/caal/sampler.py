@@ -38,6 +38,8 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator):
         -------
         X and y, each in the form in which it came. A list becomes an array.
         """
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         rows = validate_data(self, X, accept_sparse="csr", dtype=[np.float64, np.float32])
         given = np.asarray(y, dtype=None if hasattr(y, "shape") else object)
         codes, classes = pd.factorize(_one_column(given), sort=True)

@@ -16,7 +16,6 @@ from sklearn.utils import check_random_state
 from caal_core.caal.sampler import Sampler, rows_wanted
 from caal_core.parts import Array, Rows, TrainingSet
 from caal_core.solvers.gaussian import NearestIsMember, standard_normal
-from caal_core.solvers.kernel import as_points
 from caal_core.solvers.svd import NEGLIGIBLE, centred, principal_axes, variances_of
 
 MAX_DRAWS = 20  # for each missing row
@@ -36,6 +35,8 @@ class SPO(Sampler):
     sampling_strategy : "auto" tops up every smaller class; "minority" and "not minority" only those. A ratio
         gives their size as a fraction of the largest's. A dict, or a function from y to one, gives the rows
         that each class should have. No class ever loses rows.
+    cap : whether no modelled variance may exceed that of all the rows along its axis. That rule is from the
+        authors' later ESPO. False leaves Eq. 2.7 as it is printed.
 
     Attributes
     ----------
@@ -51,46 +52,47 @@ class SPO(Sampler):
 
     _sampling_type = "over-sampling"
 
-    def __init__(self, random_state: Any = None, sampling_strategy: Any = "auto") -> None:
+    def __init__(self, random_state: Any = None, sampling_strategy: Any = "auto", cap: bool = True) -> None:
         self.random_state = random_state
         self.sampling_strategy = sampling_strategy
+        self.cap = cap
 
     def bind(self, pool: Rows) -> Callable[[TrainingSet], TrainingSet]:
         """The step that balances each cycle's training set."""
-        return partial(balance, strategy=self.sampling_strategy)
+        return partial(balance, strategy=self.sampling_strategy, cap=self.cap)
 
     def _resample(self, train: TrainingSet) -> TrainingSet:
         if len(train) < len(train.pool):
             raise ValueError("SPO needs a label for every row, but y has gaps.")
         if len(train.classes) < 2:
-            raise ValueError("SPO needs two classes or more, but y has one.")
+            raise ValueError("SPO needs two classes or more, but y has one class.")
         wanted = zip(train.classes.tolist(), rows_wanted(self.sampling_strategy, train).tolist(), strict=True)
         self.sampling_strategy_ = {label: n for label, n in wanted if n}
         seed = check_random_state(self.random_state).randint(2**31 - 1)
-        return balance(replace(train, seed=(seed,)), self.sampling_strategy)
+        return balance(replace(train, seed=(seed,)), self.sampling_strategy, self.cap)
 
 
-def balance(train: TrainingSet, strategy: Any = "auto") -> TrainingSet:
+def balance(train: TrainingSet, strategy: Any = "auto", cap: bool = True) -> TrainingSet:
     """The training set with the synthetic rows that each class needs."""
     balanced = train
     for code, missing in enumerate(rows_wanted(strategy, train).tolist()):
         if missing:
-            made = synthesise(train.X, train.y == code, missing, train.rng)
+            made = synthesise(train.X, train.y == code, missing, train.rng, cap)
             balanced = balanced.plus_synthetic(made, np.full(missing, code))
     return balanced
 
 
-def synthesise(X: Array, is_member: Array, n: int, rng: np.random.Generator) -> Array:
+def synthesise(X: Array, is_member: Array, n: int, rng: np.random.Generator, cap: bool = True) -> Array:
     """`n` more rows for the class of the members: the paper's P. The other rows of X are its Q."""
     members = X.compress(is_member, axis=0)
     if (members == members[0]).all():
         return members[:1].repeat(n, axis=0)
-    spectrum = class_spectrum(members, X, rng)
+    spectrum = class_spectrum(members, X, rng, cap)
 
     # Step 3 works in float32, so it measures from the class's mean, in units of its largest deviation.
     mean, unit = members.mean(axis=0), np.sqrt(spectrum.measured[0])
-    shape = as_points(np.sqrt(spectrum.regularised)[:, None] / unit * spectrum.axes)
-    is_clean = NearestIsMember(as_points((X - mean) / unit), is_member)
+    shape = (np.sqrt(spectrum.regularised)[:, None] / unit * spectrum.axes).astype(np.float32)
+    is_clean = NearestIsMember(((X - mean) / unit).astype(np.float32, order="C"), is_member)
     kept, n_kept, n_drawn = [], 0, 0
     while n_kept < n and n_drawn < MAX_DRAWS * n:
         needed = int((n - n_kept + SPARE_DRAWS) * (n_drawn + 1) / (n_kept + 1))  # at the rate kept so far
@@ -99,38 +101,42 @@ def synthesise(X: Array, is_member: Array, n: int, rng: np.random.Generator) -> 
         draws = standard_normal(rng, size, len(shape)) @ shape
         kept.append(draws.compress(is_clean(draws), axis=0))
         n_kept, n_drawn = n_kept + len(kept[-1]), n_drawn + size
-    made = np.concatenate(kept)[:n, : X.shape[1]] * unit + mean
+    made = np.concatenate(kept)[:n] * unit + mean
     return made if len(made) == n else np.concatenate([made, rng.choice(members, n - len(made))])
 
 
 class Spectrum(NamedTuple):
     """A class's covariance, as its variance along each of its axes."""
 
-    axes: Array  # Vᵀ: orthonormal rows. Directions in which no row varies are left out
+    axes: Array  # Vᵀ: orthonormal rows. With the cap, those along which no row varies are left out
     measured: Array  # the eigenvalues d
     regularised: Array  # the variances to draw with
     n_reliable: int  # M
 
 
-def class_spectrum(members: Array, everyone: Array, rng: np.random.Generator) -> Spectrum:
-    """Steps 1 and 2: trust the class's leading eigenvalues, and model the rest.
-
-    The cap is not in the CAAL paper, but from its authors' later ESPO: no modelled variance exceeds that of
-    all the rows along the same axis.
-    """
+def class_spectrum(members: Array, everyone: Array, rng: np.random.Generator, cap: bool = True) -> Spectrum:
+    """Steps 1 and 2: trust the class's leading eigenvalues, and model the rest."""
     measured, axes = principal_axes(centred(members))  # Eq. 2.6
     rank, n_features = axes.shape
     M = min(max(count_reliable(members, rng), 2), rank, n_features - 1)
+    axes, most = _caps(axes, centred(everyone), measured[0]) if cap else _no_caps(axes)
+    measured = np.concatenate([measured, np.zeros(len(axes) - rank)])
+    most[: max(M, 2) - 1] = np.inf
+    return Spectrum(axes, measured, np.minimum(regularise(measured, M), most), M)
 
-    everyone = centred(everyone)
+
+def _caps(axes: Array, everyone: Array, largest: float) -> tuple[Array, Array]:
+    """The axes, and all the rows' variance along each. Beyond the rank any axes would do: we take theirs."""
     along = everyone @ axes.T
-    cap = variances_of(along)
-    if rank < n_features:  # beyond the rank any axes would do: take those of all the rows
-        spare, spare_axes = principal_axes(everyone - along @ axes, floor=NEGLIGIBLE * measured[0])
-        axes, cap = np.concatenate([axes, spare_axes]), np.concatenate([cap, spare])
-        measured = np.concatenate([measured, np.zeros(len(spare))])
-    cap[: max(M, 2) - 1] = np.inf
-    return Spectrum(axes, measured, np.minimum(regularise(measured, M), cap), M)
+    if len(axes) == everyone.shape[1]:
+        return axes, variances_of(along)
+    spare, spare_axes = principal_axes(everyone - along @ axes, floor=NEGLIGIBLE * largest)
+    return np.concatenate([axes, spare_axes]), np.concatenate([variances_of(along), spare])
+
+
+def _no_caps(axes: Array) -> tuple[Array, Array]:
+    """The axes, completed to a basis of all the features, and no limit along any."""
+    return np.linalg.qr(axes.T, "complete").Q.T, np.full(axes.shape[1], np.inf)
 
 
 def regularise(eigenvalues: Array, M: int) -> Array:

@@ -11,8 +11,7 @@ from caal_core.models.svm import SVM, TOL
 from caal_core.parts import Array, Model, Rows, TrainingSet
 from caal_core.solvers.binary_svm import BinarySVM, Space
 from caal_core.solvers.compiling import compiled
-from caal_core.solvers.kernel import TILE, add_kernel_sums, as_tiles, take
-from caal_core.solvers.smo import solve
+from caal_core.solvers.smo import solve_variants
 
 FOLDS = 5
 FOLD_TOL = 1e-3  # LibSVM's optimality gap
@@ -55,7 +54,7 @@ class _BoundPlatt(Model):
         self._sigmoids: dict[tuple[int, int], tuple[float, float]] = {}
 
     def fit(self, train: TrainingSet) -> None:
-        space, C, points = self._space, self._C, self._space.points(train.X)
+        space, C = self._space, self._C
         self._n_classes = len(train.classes)
         for pair in combinations(range(self._n_classes), 2):
             rows = (train.y == pair[0]) | (train.y == pair[1])
@@ -63,10 +62,9 @@ class _BoundPlatt(Model):
             synthetic = None if train.synthetic is None else train.synthetic[rows[train.n_real :]]
             if pair not in self._svms:
                 self._svms[pair] = BinarySVM(self._pool, space, TOL)
-            self._svms[pair].fit(positions, positive, (C, C), synthetic=synthetic)
+            svm = self._svms[pair].fit(positions, positive, (C, C), synthetic=synthetic)
             folds = train.rng.permutation(len(positive)) % FOLDS
-            values = _held_out_values(points[rows], 2.0 * positive - 1, folds, C, space.cache)
-            self._sigmoids[pair] = fit_sigmoid(values, positive)
+            self._sigmoids[pair] = fit_sigmoid(held_out_values(svm, 2.0 * positive - 1, folds), positive)
 
     def scores(self, rows: Rows) -> Array:
         log_odds = {
@@ -96,21 +94,16 @@ def couple(beats: Array) -> Array:
     return np.linalg.solve(system, np.eye(k + 1)[None, :, k:])[:, :k, 0]
 
 
-@compiled
-def _held_out_values(points: Array, signs: Array, folds: Array, C: float, cache: Array) -> Array:
-    """Each row's decision value from an SVM fitted without its fold, or ±1 if that leaves one class."""
-    values = np.empty(len(signs))
-    for fold in range(min(FOLDS, len(signs))):
-        held, kept = (folds == fold).nonzero()[0], (folds != fold).nonzero()[0]
-        if abs(signs[kept].sum()) == len(kept):
-            values[held] = signs[kept[0]]
-            continue
-        beta = np.zeros(len(kept))
-        intercept = solve(take(points, kept), C * signs[kept], beta, signs[kept], 0.0, FOLD_TOL, cache)
-        sums, support = np.full(len(held) + TILE, intercept), beta.nonzero()[0]
-        add_kernel_sums(as_tiles(take(points, held)), take(points, kept[support]), beta[support], sums)
-        values[held] = sums[: len(held)]
-    return values
+def held_out_values(svm: BinarySVM, signs: Array, folds: Array) -> Array:
+    """Each row's decision value from the SVM refitted without its fold, or ±1 if that leaves one class."""
+    points, beta, residual = svm.solution
+    kept = (folds != np.arange(FOLDS)[:, None]) * signs
+    _, residuals, intercepts = solve_variants(
+        points, svm.costs[0] * kept, beta, residual, FOLD_TOL, svm.space.cache
+    )
+    values = signs - residuals[folds, np.arange(len(signs))] + intercepts[folds]
+    lowest, highest = kept.min(axis=1), kept.max(axis=1)
+    return np.where((lowest * highest < 0)[folds], values, np.sign(lowest + highest)[folds])
 
 
 @compiled
@@ -120,27 +113,26 @@ def fit_sigmoid(values: Array, positive: Array) -> tuple[float, float]:
     The targets are Platt's: the labels, moved away from 0 and 1 as if each class had one row of the other.
     """
     positives, negatives = positive.sum(), len(positive) - positive.sum()
-    targets = np.where(positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+    targets = (1 / (negatives + 2), (positives + 1) / (positives + 2))
     slope, offset = 0.0, np.log((positives + 1) / (negatives + 1))
-    loss = _log_loss(slope * values + offset, targets)
-    for _ in range(100):
-        p = 1 / (1 + np.exp(-slope * values - offset))
-        by_slope, by_offset = ((p - targets) * values).sum(), (p - targets).sum()
+    least, slope_step, offset_step = np.inf, 0.0, 0.0
+    for _ in range(200):
+        loss, by_slope, by_offset, a, b, c, product = 0.0, 0.0, 0.0, 1e-12, 0.0, 1e-12, 1.0
+        for i, value in enumerate(values):  # the log loss, its gradient, and its Hessian [[a, b], [b, c]]
+            z, target = (slope - slope_step) * value + offset - offset_step, targets[int(positive[i])]
+            odds = np.exp(-abs(z))
+            p = (1 if z > 0 else odds) / (1 + odds)
+            loss, product = loss + max(z, 0) - target * z, product * (1 + odds)
+            if product > 1e300 or i == len(values) - 1:  # one logarithm serves a thousand rows
+                loss, product = loss + np.log(product), 1.0
+            by_slope, by_offset = by_slope + (p - target) * value, by_offset + p - target
+            a, b, c = a + p * (1 - p) * value**2, b + p * (1 - p) * value, c + p * (1 - p)
+        if loss > least + 1e-9:
+            slope_step, offset_step = slope_step / 2, offset_step / 2
+            continue
+        least, slope, offset = loss, slope - slope_step, offset - offset_step
         if max(abs(by_slope), abs(by_offset)) < 1e-5:
             break
-        spread = p * (1 - p)
-        a, b, c = (spread * values**2).sum() + 1e-12, (spread * values).sum(), spread.sum() + 1e-12
-        step = np.array([c * by_slope - b * by_offset, a * by_offset - b * by_slope]) / (a * c - b * b)
-        before = loss
-        for _ in range(30):
-            loss = _log_loss((slope - step[0]) * values + offset - step[1], targets)
-            if loss <= before:
-                break
-            step /= 2
-        slope, offset = slope - step[0], offset - step[1]
+        slope_step = (c * by_slope - b * by_offset) / (a * c - b * b)
+        offset_step = (a * by_offset - b * by_slope) / (a * c - b * b)
     return slope, offset
-
-
-@compiled
-def _log_loss(log_odds: Array, targets: Array) -> float:
-    return (np.logaddexp(0.0, log_odds) - targets * log_odds).sum()

@@ -123,20 +123,33 @@ class BoundSVM(Model):
 
     def fit(self, train: TrainingSet, weights: Array | None = None) -> None:
         svm, n_classes = self._svm, len(train.classes)
+        if np.bincount(real := train.positions[: train.n_real]).max() > 1:  # repeats become one heavier row
+            _, first, counts = np.unique(real, return_index=True, return_counts=True)
+            train, weights = train.take(first), np.append(counts, np.ones(len(train) - train.n_real))
         targets = [1] if n_classes == 2 else range(n_classes)
         self.binaries = self.binaries or [BinarySVM(self._pool, self.space, svm.tol) for _ in targets]
         if svm.class_weight not in (None, "balanced"):
-            by_class = compute_class_weight(svm.class_weight, classes=train.classes, y=train.classes)
-            weights = (1 if weights is None else weights) * by_class[train.y].clip(1e-12)
+            weights = (1 if weights is None else weights) * self.class_weights(train.classes)[train.y]
         for target, binary in zip(targets, self.binaries, strict=True):
-            positive, C = train.y == target, float(svm.C)
-            costs = (C, C)
-            if svm.class_weight == "balanced":
-                fraction = int(np.count_nonzero(positive)) / len(train)
-                if weights is not None:
-                    fraction = weights[positive].sum() / weights.sum()
-                costs = (C / 2 / (1 - fraction), C / 2 / fraction)
+            positive = train.y == target
+            share = (
+                np.count_nonzero(positive) / len(train)
+                if weights is None
+                else weights @ positive / weights.sum()
+            )
+            costs = self.costs(float(share))
             binary.fit(train.positions, positive, costs, 1.0 if weights is None else weights, train.synthetic)
+
+    def costs(self, share: float) -> tuple[float, float]:
+        """The C of a negative and of a positive row, when this share of the rows' weight is positive."""
+        C = float(self._svm.C)
+        return (C / 2 / (1 - share), C / 2 / share) if self._svm.class_weight == "balanced" else (C, C)
+
+    def class_weights(self, classes: Array) -> Array:
+        """The weight that the user gave each class, or 1."""
+        if self._svm.class_weight in (None, "balanced"):
+            return np.ones(len(classes))
+        return compute_class_weight(self._svm.class_weight, classes=classes, y=classes).clip(1e-12)
 
     def scores(self, rows: Rows) -> Array:
         values = [binary.decide(rows) for binary in self.binaries]

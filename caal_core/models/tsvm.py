@@ -87,8 +87,11 @@ class BoundTransductiveSVM(Model):
 def _switch(positive: Array, guessed: Array, values: Array) -> bool:
     """Swap the lowest guessed positives with the highest guessed negatives, while they are out of order."""
     side = positive[guessed]
-    low = (side & (values < values[~side].max(initial=-np.inf))).nonzero()[0]
-    high = (~side & (values > values[side].min(initial=np.inf))).nonzero()[0]
+    ups, downs = np.where(side, values, np.inf), np.where(side, -np.inf, values)
+    low, high = (
+        (ups < downs.max(initial=-np.inf)).nonzero()[0],
+        (downs > ups.min(initial=np.inf)).nonzero()[0],
+    )
     n = min(len(low), len(high))
     low, high = low[np.argsort(values[low])[:n]], high[np.argsort(-values[high])[:n]]
     crossed = values[low] < values[high] - TIE

@@ -10,6 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from caal_core.parts import Array, Model, Rows, State, TrainingSet
+from caal_core.solvers.folds import cross_validated
 from caal_core.solvers.kmeans import representatives
 from caal_core.solvers.neighbours import NearestLabelled
 
@@ -90,21 +91,17 @@ class BoundQBM:
         labels = state.labels
         if self._folds is None:
             return _losses(state.model, labels)
-        losses, folds = np.empty(len(labels)), _stratified_folds(labels.y, self._folds)  # not in the paper
-        for fold in np.unique(folds):
-            held, kept = folds == fold, _subset(labels, folds != fold)
-            if len(np.unique(kept.y)) < len(labels.classes):  # a class's only label cannot be held out
-                model = state.model
-            else:
-                model = self._fold_models[fold] = self._fold_models.get(fold) or state.new_model()
-                model.fit(kept)
-            losses[held] = _losses(model, _subset(labels, held))
-        return losses
+
+        def judge(fold: int, kept: Array, held: Array) -> Array:
+            model = self._fold_models[fold] = self._fold_models.get(fold) or state.new_model()
+            model.fit(labels.take(kept))
+            return _losses(model, labels.take(held))
+
+        return cross_validated(labels.y, judge, self._folds)  # not in the paper
 
 
 def _losses(model: Model, labels: TrainingSet) -> Array:
-    table = labels.pool.table
-    rows = Rows(labels.X, None if table is None else table.iloc[labels.positions])
+    rows = labels.pool.take(labels.positions)
     wrong = model.predict(rows) != labels.y
     scores, y = model.scores(rows)[wrong], labels.y[wrong]
     # With more than two classes, the margin is the true class's score less the highest.
@@ -112,15 +109,3 @@ def _losses(model: Model, labels: TrainingSet) -> Array:
     losses = np.zeros(len(labels))
     losses[wrong] = model.loss(np.minimum(margins, 0))
     return losses
-
-
-def _stratified_folds(y: Array, n_folds: int) -> Array:
-    """Deal each class's labels to the folds in turn, so that a label keeps its fold as more arrive."""
-    folds = np.empty(len(y), dtype=int)
-    for code in np.unique(y):
-        folds[y == code] = np.arange(np.count_nonzero(y == code)) % n_folds
-    return folds
-
-
-def _subset(labels: TrainingSet, which: Array) -> TrainingSet:
-    return TrainingSet(labels.pool, labels.positions[which], labels.y[which], labels.classes, labels.seed)

@@ -14,7 +14,7 @@ import numpy as np
 from caal_core.parts import Array, Rows
 from caal_core.solvers.caching import CacheByRows
 from caal_core.solvers.compiling import compiled
-from caal_core.solvers.kernel import TILE, add_kernel_sums, as_points, as_tiles, kernel_row, kernel_sums, take
+from caal_core.solvers.kernel import TILE, add_kernel_sums, as_tiles, kernel_row, kernel_sums, take
 from caal_core.solvers.smo import solve
 
 CACHE_ENTRIES = 2**24  # kernel values in one cache
@@ -40,7 +40,7 @@ class Space:
 
     def points(self, X: Array) -> Array:
         """Rows in these coordinates."""
-        return as_points(np.clip((X - self.centre) * self.scale, -1e15, 1e15), self.dtype)
+        return ((X - self.centre) * self.scale).clip(-1e15, 1e15).astype(self.dtype, order="C")
 
     def points_of(self, rows: Rows) -> Array:
         """The same, kept with the rows."""
@@ -66,6 +66,7 @@ class BinarySVM:
     ----------
     fractions : each pool row's signed multiplier, over its class's cost.
     synthetic : the synthetic support vectors as points, and their multipliers.
+    solution : the last fit's points, multipliers and residuals, from which `smo.solve_variants` can start.
     """
 
     def __init__(self, pool: Rows, space: Space, tol: float = 1e-3) -> None:
@@ -92,18 +93,13 @@ class BinarySVM:
         A row's C is its class's cost (negative, positive) times its weight, which must exceed zero.
         """
         n_real = len(positive) - (0 if synthetic is None else len(synthetic))
-        positions, signs = positions[:n_real], positive * 2.0 - 1.0
-        limits, cost = signs * weights, np.where(positive, costs[1], costs[0])
-        self.fractions, self.costs = _carried_over(self.fractions, positions, limits), costs
-
-        points, bounds = self.points.take(positions, axis=0), limits * cost
-        beta = self.fractions.take(positions) * cost[:n_real]
-        values = self._real_part(self.pool, 0.0).take(positions)
+        positions, signs, self.costs = positions[:n_real], positive * 2.0 - 1.0, costs
+        self.fractions, beta, cost, bounds = _carried_over(self.fractions, positions, signs * weights, costs)
+        points, residual = self.points.take(positions, axis=0), signs.copy()
+        residual[:n_real] -= self._real_part(self.pool, 0.0).take(positions)
         if synthetic is not None:
-            extra = self.space.points(synthetic)
-            values = np.concatenate([values, kernel_sums(extra, points, beta)])
-            points, beta = np.concatenate([points, extra]), np.concatenate([beta, np.zeros(len(extra))])
-        residual = signs - values
+            points = np.concatenate([points, self.space.points(synthetic)])
+            residual[n_real:] -= kernel_sums(points[n_real:], points, beta)
 
         if n_real > MIN_SHRINK:
             # Shrinking: first move only the synthetic rows and those last seen near the margin. That leaves
@@ -124,7 +120,8 @@ class BinarySVM:
         self.fractions[positions] = (beta / cost)[:n_real]
         self._values[positions] = (signs - residual)[:n_real] + self.intercept
         support = n_real + beta[n_real:].nonzero()[0]
-        self.synthetic = None if synthetic is None else (points[support], beta[support])
+        self.synthetic = None if synthetic is None else (take(points, support), beta[support])
+        self.solution = points, beta, residual
         return self
 
     def copy(self) -> BinarySVM:
@@ -161,12 +158,16 @@ class BinarySVM:
 
 
 @compiled
-def _carried_over(last: Array, positions: Array, limits: Array) -> Array:
-    """The fractions to start from. A row that changed its label keeps the size of its fraction."""
-    fractions = np.zeros(len(last))
+def _carried_over(last: Array, positions: Array, limits: Array, costs: tuple[float, float]) -> Any:
+    """The fractions and β to start from, and each row's cost and bound. A relabelled row keeps its size."""
+    fractions, (beta, cost, bounds) = np.zeros(len(last)), np.zeros((3, len(limits)))
+    for i in range(len(limits)):
+        cost[i] = costs[1] if limits[i] > 0 else costs[0]
+        bounds[i] = limits[i] * cost[i]
     for i in range(len(positions)):
         fractions[positions[i]] = np.copysign(min(abs(last[positions[i]]), abs(limits[i])), limits[i])
-    return fractions
+        beta[i] = fractions[positions[i]] * cost[i]
+    return fractions, beta, cost, bounds
 
 
 @compiled
@@ -181,14 +182,16 @@ def _catch_up(
         if abs(now - before) <= 1e-12:
             continue
         seen[row] = now
-        if now * before > 0:  # a free multiplier, which will move again
-            out, column = sums[int(now > 0)], _column(points, row, tiles, columns, slots)
-            for i in range(len(out)):
-                out[i] += (now - before) * column[i]
-            continue
+        # A free multiplier will move again, and one that has moved twice may well: keep their kernel values.
+        keep = slots[row] > 0 or now * before > 0 or (before != 0 and slots[-1] < len(columns))
         for side, change in enumerate((min(now, 0.0) - min(before, 0.0), max(now, 0.0) - max(before, 0.0))):
-            moved[side, counts[side]], changes[side, counts[side]] = row, change
-            counts[side] += change != 0
+            if change and keep:
+                out, column = sums[side], _column(points, row, tiles, columns, slots)
+                for i in range(len(out)):
+                    out[i] += change * column[i]
+            elif change:
+                moved[side, counts[side]], changes[side, counts[side]] = row, change
+                counts[side] += 1
     for side in range(2):
         n = counts[side]
         add_kernel_sums(tiles, take(points, moved[side, :n]), changes[side, :n], sums[side])
@@ -205,5 +208,5 @@ def _column(points: Array, row: int, tiles: Array, columns: Array, slots: Array)
         if slots[-1] == len(columns):
             slots.fill(0)
         slots[row] = slots[-1] = slots[-1] + 1
-        kernel_row(tiles, points[row], columns[slots[row] - 1])
+        kernel_row(tiles, points, row, columns[slots[row] - 1])
     return columns[slots[row] - 1]

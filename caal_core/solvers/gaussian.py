@@ -3,7 +3,8 @@
 import numpy as np
 
 from caal_core.parts import Array
-from caal_core.solvers.kernel import nearest_distances
+from caal_core.solvers.compiling import compiled
+from caal_core.solvers.kernel import nearest_distances, take
 
 FIRST_SHELL = 128  # rows; each later shell holds three times as many
 
@@ -31,16 +32,24 @@ class NearestIsMember:
         self._others, self._radii = others.take(order, axis=0), radii[order]
 
     def __call__(self, draws: Array) -> Array:
-        to_member = nearest_distances(draws, self._members)
-        reach = np.sqrt(to_member) + _norms(draws)  # no point beyond this radius is nearer
-        keep, unsettled = np.ones(len(draws), np.bool_), np.arange(len(draws))
-        start, size = 0, FIRST_SHELL
-        while start < len(self._others) and len(unsettled):
-            unsettled = unsettled[keep[unsettled] & (reach[unsettled] >= self._radii[start])]
-            to_other = nearest_distances(draws.take(unsettled, axis=0), self._others[start : start + size])
-            keep[unsettled] = to_member[unsettled] <= to_other
-            start, size = start + size, 3 * size
-        return keep
+        return _nearest_is_member(draws, _norms(draws), self._members, self._others, self._radii)
+
+
+@compiled
+def _nearest_is_member(draws: Array, norms: Array, members: Array, others: Array, radii: Array) -> Array:
+    to_member, keep = nearest_distances(draws, members), np.ones(len(draws), np.bool_)
+    unsettled, start, size = np.empty(len(draws), np.intp), 0, FIRST_SHELL
+    while start < len(others):
+        n = 0
+        for i in range(len(draws)):  # no point beyond the sum of the two lengths is nearer
+            unsettled[n] = i
+            n += keep[i] and np.sqrt(to_member[i]) + norms[i] >= radii[start]
+        for k, square in enumerate(
+            nearest_distances(take(draws, unsettled[:n]), others[start : start + size])
+        ):
+            keep[unsettled[k]] = to_member[unsettled[k]] <= square
+        start, size = start + size, 3 * size
+    return keep
 
 
 def _norms(rows: Array) -> Array:

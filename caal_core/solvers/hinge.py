@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from caal_core.parts import Array, Matrix
+from caal_core.parts import PACKAGE, Array, Matrix
 from caal_core.solvers.compiling import compiled
 from caal_core.solvers.scatter import solve_scatter
 
@@ -53,7 +53,9 @@ def minimise_hinge(X: Matrix, y: Array, C: float, tol: float, start: Solution) -
                 break
     else:
         warnings.warn(
-            "The linear SVM did not converge. Scale the features.", ConvergenceWarning, stacklevel=2
+            "The linear SVM did not converge. Scale the features.",
+            ConvergenceWarning,
+            skip_file_prefixes=PACKAGE,
         )
     return Solution(w, float(b), (anchor + sigma * slack).clip(0, C))
 

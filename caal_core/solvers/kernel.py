@@ -1,14 +1,17 @@
 """Compiled distances and Gaussian kernels between many rows.
 
-Rows come in two layouts. *Points* are an ordinary matrix, its width padded with zeros to a multiple of four.
-*Tiles* hold the same numbers 64 rows at a time, feature by feature, so that each inner loop runs down a
-column and becomes vector instructions. Distances are sums of squared differences, which stay accurate
-in float32 where the expansion into norms and a product does not.
+Rows come in two layouts. *Points* are an ordinary matrix in C order. *Tiles* hold the same numbers 64 rows at
+a time, feature by feature, so that a column of a tile is one vector. Distances are sums of squared
+differences, which stay accurate in float32 where the expansion into norms and a product does not.
 """
 
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from caal_core.parts import Array
 from caal_core.solvers.compiling import compiled
@@ -19,17 +22,10 @@ TILE = 64
 _SERIES = (1.546144e-4, 1.340043e-3, 9.618057e-3, 5.550327e-2, 0.2402265, 0.6931472, 1.0)
 
 
-def as_points(X: Array, dtype: Any = np.float32) -> Array:
-    """The rows of X, padded with zeros."""
-    points = np.zeros((len(X), -(-X.shape[1] // 4) * 4), dtype)
-    points[:, : X.shape[1]] = X
-    return points
-
-
 def kernel_sums(points: Array, centres: Array, weights: Array) -> Array:
     """Σ_s weights[s] · 2^(−‖point − centres[s]‖²) for each point."""
-    sums, used = np.zeros(len(points) + TILE), weights.nonzero()[0]
-    add_kernel_sums(as_tiles(points), centres[used], weights[used], sums)
+    sums, used = np.zeros(len(points) + TILE), (weights != 0).nonzero()[0]
+    add_kernel_sums(as_tiles(points), take(centres, used), weights[used], sums)
     return sums[: len(points)]
 
 
@@ -37,40 +33,80 @@ def kernel_sums(points: Array, centres: Array, weights: Array) -> Array:
 def take(points: Array, rows: Array) -> Array:
     """points[rows], which Numba's own indexing copies several times more slowly."""
     taken = np.empty((len(rows), points.shape[1]), points.dtype)
-    for i, row in enumerate(rows):
+    for i in range(len(rows)):
         for k in range(points.shape[1]):
-            taken[i, k] = points[row, k]
+            taken[i, k] = points[rows[i], k]
     return taken
 
 
 @compiled
 def as_tiles(points: Array) -> Array:
-    """The points, a tile to a row. The last tile is padded with zeros."""
-    n, width = points.shape
-    tiles = np.zeros((-(-n // TILE), width * TILE), points.dtype)
-    for row in range(n):
-        tile, point = tiles[row // TILE, row % TILE :], points[row]
-        for k in range(width):
-            tile[k * TILE] = point[k]
+    """The points, by tile, feature and row. The last tile is padded with zeros."""
+    tiles = np.zeros((-(-len(points) // TILE), points.shape[1], TILE), points.dtype)
+    for t in range(len(tiles)):
+        for k in range(points.shape[1]):
+            for i in range(min(TILE, len(points) - t * TILE)):
+                tiles[t, k, i] = points[np.uintp(t * TILE + i), k]
     return tiles
+
+
+def _distances_to(count: int) -> Any:
+    """`f(tiles, t, centres, first, out)`: squared distances from tile t to `count` centres, end to end.
+
+    Past the last centre, that one is repeated. The sums are written as LLVM vectors so that they stay in
+    registers, which is twice as quick as what Numba makes of a loop.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        tiles, centres, out = (
+            context.make_array(signature.args[i])(context, builder, arguments[i]) for i in (0, 2, 4)
+        )
+        n, width = cgutils.unpack_tuple(builder, centres.shape)
+        column, fast = ir.VectorType(context.get_data_type(signature.args[0].dtype), TILE), ["fast"]
+        rows = [builder.add(arguments[3], n.type(c)) for c in range(count)]
+        rows = [builder.select(builder.icmp_signed("<", r, n), r, builder.sub(n, n.type(1))) for r in rows]
+        sums = [cgutils.alloca_once_value(builder, column(None)) for _ in rows]
+
+        def at(array: Any, row: Any, k: Any, kind: Any) -> Any:
+            start = builder.bitcast(array.data, kind.as_pointer())
+            return builder.gep(start, [builder.add(builder.mul(row, width), k)])
+
+        with cgutils.for_range(builder, width) as loop:
+            x = builder.load(at(tiles, arguments[1], loop.index, column), align=1)
+            for row, total in zip(rows, sums, strict=True):
+                z = builder.load(at(centres, row, loop.index, column.element))
+                z = builder.insert_element(column(None), z, n.type(0))
+                z = builder.shuffle_vector(z, z, ir.VectorType(ir.IntType(32), TILE)(None))  # in every lane
+                gap = builder.fsub(x, z)
+                square = builder.fmul(gap, gap, flags=fast)
+                builder.store(builder.fadd(builder.load(total), square, flags=fast), total)
+        for c, total in enumerate(sums):
+            builder.store(builder.load(total), at(out, n.type(0), n.type(c), column), align=1)
+
+    @intrinsic
+    def distances(_: Any, tiles: Any, t: Any, centres: Any, first: Any, out: Any) -> Any:
+        alike = all(each.layout == "C" and each.dtype == tiles.dtype for each in (tiles, centres, out))
+        return (types.void(tiles, types.intp, centres, types.intp, out), generate) if alike else None
+
+    return distances
+
+
+_distances_to_one, _distances_to_four = _distances_to(1), _distances_to(4)
 
 
 @compiled
 def add_kernel_sums(tiles: Array, centres: Array, weights: Array, sums: Array) -> None:
     """Add the kernel sums of the tiles' rows, padding included, to `sums`."""
-    if not len(weights):
-        return
-    block = np.empty(4 * TILE, tiles.dtype)
-    padded = np.zeros(len(weights) + 3, tiles.dtype)
+    block, padded = np.empty(4 * TILE, tiles.dtype), np.zeros(len(weights) + 3, tiles.dtype)
     for s in range(len(weights)):
         padded[s] = weights[s]
     for t in range(len(tiles)):
-        tile, out = tiles[t], sums[t * TILE :]
+        out = sums[t * TILE :]
         for s in range(0, len(centres), 4):
-            _distances_to_four(tile, centres, s, block)
+            _distances_to_four(tiles, t, centres, s, block)
+            a, b, c, d = padded[s], padded[s + 1], padded[s + 2], padded[s + 3]
             for i in range(4 * TILE):
                 block[i] = _halved(block[i])
-            a, b, c, d = _four(padded, s)
             for i in range(TILE):
                 out[i] += (
                     a * block[i] + b * block[TILE + i] + c * block[2 * TILE + i] + d * block[3 * TILE + i]
@@ -78,16 +114,10 @@ def add_kernel_sums(tiles: Array, centres: Array, weights: Array, sums: Array) -
 
 
 @compiled
-def kernel_row(tiles: Array, centre: Array, row: Array) -> None:
-    """row[i] = 2^(−‖row_i − centre‖²)."""
-    for i in range(len(row)):
-        row[i] = 0
+def kernel_row(tiles: Array, centres: Array, s: int, row: Array) -> None:
+    """row[i] = 2^(−‖row_i − centres[s]‖²)."""
     for t in range(len(tiles)):
-        out = row[t * TILE :]
-        for k in range(0, len(centre), 4):
-            columns, at = tiles[t, k * TILE :], _four(centre, k)
-            for i in range(TILE):
-                out[i] += _gap(_across(columns, i), at)
+        _distances_to_one(tiles, t, centres, s, row[t * TILE :])
     for i in range(len(row)):
         row[i] = _halved(row[i])
 
@@ -99,45 +129,12 @@ def nearest_distances(points: Array, centres: Array) -> Array:
     block = np.empty(4 * TILE, tiles.dtype)
     least = np.full(len(tiles) * TILE, np.finfo(tiles.dtype).max, tiles.dtype)
     for t in range(len(tiles)):
-        tile, out = tiles[t], least[t * TILE :]
+        out = least[t * TILE :]
         for s in range(0, len(centres), 4):
-            _distances_to_four(tile, centres, s, block)
+            _distances_to_four(tiles, t, centres, s, block)
             for i in range(TILE):
                 out[i] = min(out[i], block[i], block[TILE + i], block[2 * TILE + i], block[3 * TILE + i])
     return least[: len(points)]
-
-
-@compiled
-def _distances_to_four(tile: Array, centres: Array, first: int, out: Array) -> None:
-    """Squared distances from a tile to four centres at once; past the end, the last centre is repeated."""
-    last = len(centres) - 1
-    s, t, u, v = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
-    for i in range(4 * TILE):
-        out[i] = 0
-    for k in range(0, centres.shape[1], 4):
-        a, b, c, d = _four(centres[s], k), _four(centres[t], k), _four(centres[u], k), _four(centres[v], k)
-        columns = tile[k * TILE :]
-        for i in range(TILE):
-            x = _across(columns, i)
-            out[i] += _gap(x, a)
-            out[TILE + i] += _gap(x, b)
-            out[2 * TILE + i] += _gap(x, c)
-            out[3 * TILE + i] += _gap(x, d)
-
-
-@compiled
-def _four(values: Array, k: int) -> tuple[Any, ...]:
-    return values[k], values[k + 1], values[k + 2], values[k + 3]
-
-
-@compiled
-def _across(columns: Array, i: int) -> tuple[Any, ...]:
-    return columns[i], columns[TILE + i], columns[2 * TILE + i], columns[3 * TILE + i]
-
-
-@compiled
-def _gap(x: tuple[Any, ...], y: tuple[Any, ...]) -> Any:
-    return (x[0] - y[0]) ** 2 + (x[1] - y[1]) ** 2 + (x[2] - y[2]) ** 2 + (x[3] - y[3]) ** 2
 
 
 @compiled

@@ -14,7 +14,7 @@ import numpy as np
 
 from caal_core.parts import Array
 from caal_core.solvers.compiling import compiled
-from caal_core.solvers.kernel import TILE, as_tiles, kernel_row
+from caal_core.solvers.kernel import TILE, add_kernel_sums, as_tiles, kernel_row, take
 
 MAX_STEPS = 10_000_000
 BALANCED = 1e-11
@@ -42,7 +42,7 @@ def solve(
     def row_of(i: int, tiles: Array) -> Array:
         if not ends[i]:
             ends[i] = cached[0] = cached[0] + length
-            kernel_row(tiles, points[i], cache[ends[i] - length : ends[i]])
+            kernel_row(tiles, points, i, cache[ends[i] - length : ends[i]])
         return cache[ends[i] - length : ends[i]]
 
     def move(i: int, step: float) -> None:
@@ -83,9 +83,32 @@ def solve(
 
 
 @compiled
+def solve_variants(
+    points: Array, variants: Array, beta: Array, residual: Array, tol: float, cache: Array
+) -> tuple[Array, Array, Array]:
+    """Solve for each row of bounds in `variants`, from one start. Return each one's β, residual and intercept.
+
+    A bound of 0 leaves a point out of the fit, while its residual still gives its decision value.
+    """
+    n, tiles = len(beta), as_tiles(points)
+    betas, residuals, intercepts = np.empty(variants.shape), np.empty(variants.shape), np.empty(len(variants))
+    for v, bounds in enumerate(variants):
+        cut, lost, n_cut, sums = np.empty(n, np.intp), np.empty(n), 0, np.zeros(n + TILE)
+        for i in range(n):
+            betas[v, i] = bounds[i] if abs(beta[i]) > abs(bounds[i]) else beta[i]
+            cut[n_cut], lost[n_cut] = i, beta[i] - betas[v, i]
+            n_cut += lost[n_cut] != 0
+        add_kernel_sums(tiles, take(points, cut[:n_cut]), lost[:n_cut], sums)
+        for i in range(n):
+            residuals[v, i] = residual[i] + sums[i]
+        intercepts[v] = solve(points, bounds, betas[v], residuals[v], betas[v].sum(), tol, cache)
+    return betas, residuals, intercepts
+
+
+@compiled
 def _snapped(beta: float, bound: float) -> float:
     """Rounding must not leave a multiplier free, or the intercept would hang on it."""
-    return bound if beta / bound > 1 - 1e-9 else 0.0 if beta / bound < 1e-12 else beta
+    return bound if abs(beta) > (1 - 1e-9) * abs(bound) else 0.0 if abs(beta) < 1e-12 * abs(bound) else beta
 
 
 @compiled

@@ -2,12 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import reference
-from imblearn.pipeline import make_pipeline
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import MinMaxScaler
+from sklearn.utils.estimator_checks import check_estimator
 
-from caal_core import SPO, ActiveLearner, ClassAugmenter, load_dataset
+from caal_core import SPO, ActiveLearner, ClassAugmenter, Method, load_dataset
 from caal_core.caal.connectivity import Connectivity
+from caal_core.parts import Rows, TrainingSet
 from caal_core.solvers import graph as graphs
 
 inf, nan = np.inf, np.nan
@@ -84,13 +85,48 @@ def test_incremental_updates_match_a_fresh_and_an_independent_computation(name):
     assert fresh.sample_indices_[n:].tolist() == rows.tolist()
 
 
+@pytest.mark.parametrize(("threshold", "w0"), [("unlabelled", 3 / 5), ("once", 3 / 5), ("labelled", 3 / 8)])
+def test_each_threshold_on_a_chain(threshold, w0):
+    # Four steps apart, the positive feels −1/4 and the negative β⁺/4. The label at 20 feels nothing.
+    labels = TrainingSet(Rows(CHAIN), np.array([1, 5, 7]), np.array([1, 0, 0]), np.arange(2))
+    field = ClassAugmenter(radius=1, min_neighbors=3, threshold=threshold).bind(labels.pool)
+    assert field.threshold(labels, field.influence(labels)) == pytest.approx(w0)
+
+
+@pytest.mark.parametrize("threshold", ["once", "labelled"])
+def test_the_other_thresholds_match_an_independent_computation_however_the_labels_arrive(threshold):
+    X, y = load_dataset("pima")
+    method = Method.named("caal-no-spo").replace(augment=ClassAugmenter(threshold=threshold))
+    first = np.concatenate([np.flatnonzero(y == label)[:5] for label in (0, 1)])
+    order = np.concatenate([first, np.arange(100, 150)])
+    plain = reference.Augmenter(MinMaxScaler().fit_transform(X), threshold=threshold)
+    stepwise, at_once = ActiveLearner(X, method), ActiveLearner(X, method)
+    for batch in np.split(order, [6, 10, 30]):
+        stepwise.teach(batch, y[batch])
+        train = stepwise.training_set
+        for row in batch:
+            plain.add(row, y[row])
+        rows = plain.augmented()[0] if len(stepwise.labels) >= 10 else None
+    at_once.teach(order, y[order])
+    assert len(rows) > 50
+    assert train.positions[60:].tolist() == at_once.training_set.positions[60:].tolist() == rows.tolist()
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize("sampler", [ClassAugmenter(), SPO()])
+def test_scikit_learns_checks(sampler):
+    check_estimator(sampler)
+
+
 def test_it_ends_a_pipeline_and_takes_a_column_of_labels():
+    make_pipeline = pytest.importorskip("imblearn.pipeline").make_pipeline
     y = pd.DataFrame({"sick": [nan, 1, nan, nan, nan, 0, nan, 0, nan]})
     pipeline = make_pipeline("passthrough", ClassAugmenter(radius=1, min_neighbors=3, decay=0)).fit(CHAIN, y)
     assert pipeline.fit_resample(CHAIN, y)[1].to_dict("list") == {"sick": [1, 0, 0, 1, 1]}
 
 
 def test_samplers_work_in_an_imbalanced_learn_pipeline():
+    make_pipeline = pytest.importorskip("imblearn.pipeline").make_pipeline
     X, y = load_dataset("bcancer")
     names = pd.Series(np.where(y, "malignant", "benign"))
     few = names.where(names.index.isin(names.sample(30, random_state=0).index))
@@ -104,6 +140,7 @@ def test_samplers_work_in_an_imbalanced_learn_pipeline():
         (ClassAugmenter(), CHAIN, [0, 1], "inconsistent"),
         (ClassAugmenter(), CHAIN, [0, 1, 2] * 3, "two classes"),
         (ClassAugmenter(), CHAIN + inf, [0, 1, 1] * 3, "infinity"),
+        (ClassAugmenter(threshold="median"), CHAIN, [0, 1, 1] * 3, "threshold must be one of"),
         (ClassAugmenter(radius=-1), CHAIN, [0, 1, 1] * 3, "radius"),
         (ClassAugmenter(min_neighbors=0), CHAIN, [0, 1, 1] * 3, "min_neighbors"),
     ],

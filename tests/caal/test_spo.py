@@ -2,10 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import reference
-from imblearn.ensemble import BalancedBaggingClassifier
-from imblearn.over_sampling import RandomOverSampler
-from imblearn.pipeline import make_pipeline
-from imblearn.utils import estimator_checks
 from scipy import stats
 from scipy.spatial.distance import cdist
 from sklearn.preprocessing import MinMaxScaler
@@ -32,6 +28,19 @@ def test_covariance_matches_an_independent_implementation(p, q, d):
     ours = class_spectrum(P, np.vstack([P, Q]), np.random.default_rng(0))
     e, V = reference.spo_spectrum(P, Q, np.random.default_rng(0))
     np.testing.assert_allclose(ours.axes.T * ours.regularised @ ours.axes, V * e @ V.T, atol=1e-9)
+
+
+def test_without_the_cap_every_axis_follows_the_papers_formula():
+    rng = np.random.default_rng(0)
+    P, Q = rng.normal(size=(8, 20)) * np.geomspace(1, 0.01, 20), rng.normal(50, 0.001, (4000, 20))
+    ours = class_spectrum(P, np.vstack([P, Q]), np.random.default_rng(0), cap=False)
+    e, V = reference.spo_spectrum(P, Q, np.random.default_rng(0), cap=False)
+    np.testing.assert_allclose(ours.regularised, e)
+    np.testing.assert_allclose(abs(ours.axes[:7] @ V[:, :7]), np.eye(7), atol=1e-6)
+    X, y = np.vstack([P, Q]), np.repeat([1, 0], [8, 4000])
+    capped, free = (SPO(0, cap=cap).fit_resample(X, y)[0][len(X) :] for cap in (True, False))
+    least = [np.linalg.eigvalsh(np.cov(made.T))[0] for made in (capped, free)]
+    assert least[0] < 1e-5 < 1e-3 < least[1]
 
 
 def test_a_correlated_covariance_is_kept():
@@ -105,7 +114,9 @@ def test_draws_are_independent_and_normal():
     ],
 )  # fmt: skip
 def test_imbalanced_learns_checks(check):
-    getattr(estimator_checks, f"check_{check}")("SPO", SPO(random_state=0))
+    getattr(pytest.importorskip("imblearn.utils.estimator_checks"), f"check_{check}")(
+        "SPO", SPO(random_state=0)
+    )
 
 
 def uneven(counts):
@@ -118,7 +129,8 @@ def uneven(counts):
 )
 def test_a_sampling_strategy_means_what_it_does_in_imbalanced_learn(strategy):
     X, y = uneven([10, 40] if strategy == 0.55 else [10, 20, 40])
-    ours, theirs = SPO(0, strategy), RandomOverSampler(sampling_strategy=strategy)
+    theirs = pytest.importorskip("imblearn.over_sampling").RandomOverSampler(sampling_strategy=strategy)
+    ours = SPO(0, strategy)
     assert sorted(ours.fit_resample(X, y)[1]) == sorted(theirs.fit_resample(X, y)[1])
     assert ours.sampling_strategy_ == {label: n for label, n in theirs.sampling_strategy_.items() if n}
 
@@ -137,11 +149,14 @@ def test_a_sampling_strategy_holds_in_a_method_too():
 
 
 def test_it_ends_a_pipeline_and_balances_an_ensemble():
+    imblearn = pytest.importorskip("imblearn")
     X, y = uneven([10, 40])
     table = pd.DataFrame(X, columns=["p", "q", "r"])
-    pipeline = make_pipeline(MinMaxScaler(), SPO(random_state=0)).fit(table, y)
+    pipeline = imblearn.pipeline.make_pipeline(MinMaxScaler(), SPO(random_state=0)).fit(table, y)
     assert len(pipeline.fit_resample(table, y)[0]) == 80
     assert pipeline.get_feature_names_out().tolist() == ["p", "q", "r"]
-    bagging = BalancedBaggingClassifier(sampler=SPO(), n_estimators=3, random_state=0).fit(X, y)
+    bagging = imblearn.ensemble.BalancedBaggingClassifier(sampler=SPO(), n_estimators=3, random_state=0).fit(
+        X, y
+    )
     assert bagging.score(X, y) > 0.9
     assert all(np.allclose(each[-1].tree_.value[0], 0.5) for each in bagging.estimators_)

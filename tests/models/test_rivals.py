@@ -114,15 +114,16 @@ def test_tsvm_takes_synthetic_rows():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_simple_and_maxmin_match_brute_force(seed):
+    settings = {"C": 50, "gamma": 2} if seed % 2 else {"C": 2, "gamma": 2, "class_weight": "balanced"}
     X, y = problem(seed, n=40)
     rows, rest = np.arange(9), np.arange(9, 40)
 
     def margin_with(k, label):
-        svc = SVC(C=50, gamma=2, tol=1e-6).fit(X[[*rows, k]], [*y[rows], label])
+        svc = SVC(**settings, tol=1e-6).fit(X[[*rows, k]], [*y[rows], label])
         return (svc.dual_coef_[0] @ rbf_kernel(svc.support_vectors_, gamma=2) @ svc.dual_coef_[0]) ** -0.5
 
-    simple = Method.named("svm-al").using(SVM(C=50, gamma=2))
-    nearest = rest[np.abs(SVC(C=50, gamma=2).fit(X[rows], y[rows]).decision_function(X[rest])).argmin()]
+    simple = Method.named("svm-al").using(SVM(**settings))
+    nearest = rest[np.abs(SVC(**settings).fit(X[rows], y[rows]).decision_function(X[rest])).argmin()]
     widest = max(rest, key=lambda k: min(margin_with(k, 0), margin_with(k, 1)))
     for method, expected in [(simple, nearest), (simple.replace(query=MaxMin(shortlist=40)), widest)]:
         learner = ActiveLearner(X, method)

@@ -12,9 +12,9 @@ from sklearn.svm import SVC
 from caal_core import ActiveLearner, Method, load_dataset, sweep
 from caal_core.caal.augmentation import ClassAugmenter
 from caal_core.data.datasets import PAPER_SETS, is_available
-from caal_core.models.platt import Platt, _held_out_values, couple, fit_sigmoid
+from caal_core.models.platt import Platt, couple, fit_sigmoid, held_out_values
 from caal_core.parts import Rows
-from caal_core.solvers.binary_svm import Space
+from caal_core.solvers.binary_svm import BinarySVM, Space
 from caal_core.study.statistics import Estimate
 from support.caal import published
 from support.caal.claims import caal_claims, fewer_cycles, lead
@@ -200,7 +200,7 @@ def test_platts_sigmoid_is_a_logistic_regression_on_smoothed_targets():
     rng = np.random.default_rng(0)
     y = (np.arange(40) < 12).astype(int)
     values, targets = y + rng.normal(size=40), np.where(y, 13 / 14, 1 / 30)
-    plain = LogisticRegression(C=np.inf, tol=1e-9).fit(
+    plain = LogisticRegression(alpha=0, tol=1e-9).fit(
         np.tile(values, 2)[:, None], np.repeat([1, 0], 40), np.append(targets, 1 - targets)
     )
     np.testing.assert_allclose(
@@ -219,7 +219,8 @@ def test_platts_probabilities_near_the_true_ones_given_enough_labels():
 def test_held_out_values_are_libsvms_on_the_same_folds():
     X, y = rings(60, 2, seed=0)
     folds, space = np.arange(60) % 5, Space.around(X, 0.5, 1)
-    ours = _held_out_values(space.points(X), 2.0 * y - 1, folds, 1.0, space.cache)
+    svm = BinarySVM(Rows(X), space).fit(np.arange(60), y == 1, (1.0, 1.0))
+    ours = held_out_values(svm, 2.0 * y - 1, folds)
     for fold in range(5):
         theirs = SVC(gamma="auto").fit(X[folds != fold], y[folds != fold]).decision_function(X[folds == fold])
         np.testing.assert_allclose(ours[folds == fold], theirs, atol=5e-3)
