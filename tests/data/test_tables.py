@@ -234,19 +234,6 @@ def test_json_lines(read):
         ]
 
 
-def test_ris_with_old_tags_wrapped_lines_and_unended_records(read):
-    table = read(
-        "\ufeffProvider: a library\n\nTY  - JOUR\nTI  - On rain\nAU  - A, B\nAU  - C, D\nAB  - It falls\n"
-        "  and falls.\nAB  - Often.\nZ9  - 4\nER  -\n\nTY  - BOOK\nT1  - On snow\nTY  - JOUR\nN2  - Cold\n"
-    )
-    assert list(table.columns) == ["type_of_reference", "title", "authors", "abstract", "Z9"]
-    assert cells(table) == [
-        ["JOUR", "On rain", "A, B; C, D", "It falls and falls. Often.", "4"],
-        ["BOOK", "On snow", None, None, None],
-        ["JOUR", None, None, "Cold", None],
-    ]
-
-
 def test_arff_with_tabs_comments_weights_and_a_date_format(read):
     with pytest.warns(UserWarning, match="weights"):
         table = read(

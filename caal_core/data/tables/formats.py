@@ -1,4 +1,4 @@
-"""Read workbooks, Parquet, JSON Lines, RIS, ARFF and LIBSVM files."""
+"""Read workbooks, Parquet, JSON Lines, ARFF and LIBSVM files."""
 
 import json
 import re
@@ -22,7 +22,6 @@ from caal_core.data.tables.dates import as_dates
 from caal_core.data.tables.grid import Grid, read_grid
 from caal_core.data.tables.options import Layout, Options, check_bytes, check_size
 
-RIS_SYNONYMS = {"T1": "TI", "N2": "AB", "A1": "AU", "Y1": "PY"}  # older tags, and those that replaced them
 ARFF_QUOTED = r"""('(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")"""
 JAVA_DATES = {  # the fields of a date's declared format
     "yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d",
@@ -133,28 +132,6 @@ def _fields(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
             yield from _fields(value, f"{prefix}{name}.")
         else:  # JSON allows half a surrogate pair, as in a text cut off within an emoji
             yield prefix + name, value.encode(errors="replace").decode() if isinstance(value, str) else value
-
-
-def read_ris(text: str) -> pd.DataFrame:
-    """A row of text for each reference, under names such as `title` and `abstract`."""
-    import rispy
-
-    names = rispy.TAG_KEY_MAPPING
-    text = re.sub(r"(?m)^([A-Z][A-Z\d])[ \u00a0]{2}[-–]", r"\1  -", text)  # as pasted from a web page
-    text = re.sub(r"(?m)^(?=TY  - )|\Z", "\nER  - \n", text)  # the parser loses a record that is not ended
-    records = []
-    for entry in rispy.loads(text, list_tags=[tag for tag in names if tag != "TY"]):
-        for old, new in RIS_SYNONYMS.items():
-            if names[old] in entry and names[new] not in entry:
-                entry[names[new]] = entry.pop(names[old])
-        entry |= entry.pop("unknown_tag", {})
-        records.append({name: _joined(name, parts) for name, parts in entry.items()})
-    return _from_records(records)
-
-
-def _joined(name: str, parts: str | list[str]) -> str | None:
-    mark = "; " if name.endswith(("authors", "keywords", "notes", "urls")) else " "
-    return (parts if isinstance(parts, str) else mark.join(filter(None, parts))) or None
 
 
 def _from_records(records: list[dict[str, Any]]) -> pd.DataFrame:

@@ -37,16 +37,23 @@ class Grid:
     lines: Any
     layout: Layout
     values: pd.DataFrame | None = None  # a worksheet's own numbers and dates
+    may_end_in_totals: bool = True
 
     def cells(self) -> pd.DataFrame:
         """The cells as written."""
-        if self.values is not None:
-            return self.values
+        return self.text() if self.values is None else self.values
+
+    def text(self) -> pd.DataFrame:
+        """The cells as text, also those of a worksheet."""
         texts = dict(enumerate(map(pd.arrays.ArrowStringArray, self.texts)))
         return pd.DataFrame(texts, copy=False).set_axis(self.columns, axis=1)
 
     def typed(
-        self, options: Options, unused: Collection[Hashable] = (), untyped: Collection[Hashable] = ()
+        self,
+        options: Options,
+        unused: Collection[Hashable] = (),
+        untyped: Collection[Hashable] = (),
+        label: Hashable | None = None,
     ) -> tuple[pd.DataFrame, list[str]]:
         """The table, and remarks on how it was read. One ValueError names every column that is in doubt.
 
@@ -77,7 +84,8 @@ class Grid:
             raise ValueError(_all_of(doubts))
         pa.default_memory_pool().release_unused()  # or Arrow keeps what the text and the trials took
         table = pd.DataFrame(typed).set_axis(self.columns, axis=1)
-        _check_no_totals(table, self.lines[-1])
+        if self.may_end_in_totals:
+            _check_no_totals(table, self.lines[-1])
         return found.attach(table), remarks
 
 

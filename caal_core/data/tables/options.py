@@ -30,6 +30,7 @@ class Options:
     dtype: Any = None
     dayfirst: bool | None = None
     sheet: str | int | None = None
+    references: bool | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -40,6 +41,8 @@ class Options:
             )
         if self.header not in (None, "infer") and (type(self.header) is not int or self.header < 0):
             raise ValueError(f"header must be a line's number, from 0, or None, not {self.header!r}.")
+        if self.references not in (None, True, False):
+            raise ValueError(f"references must be True or False, not {self.references!r}.")
         dtype = self.dtype or {}
         if not isinstance(dtype, Mapping) or not set(dtype.values()) <= set(KINDS):
             raise ValueError(f"dtype must map columns' names to str or float, not {dtype!r}.")
@@ -86,8 +89,13 @@ class Metadata:
     text: list[str] = field(default_factory=list)  # columns that `dtype` declared text
     units: dict[str, str] = field(default_factory=dict)
     dates: dict[str, str] = field(default_factory=dict)  # the formats that dates were written in
+    clocks: list[str] = field(default_factory=list)  # columns of times or durations, read as seconds
     sep: str | None = None
     decimal: str | None = None
+    decisions: str | None = None  # the column that holds another tool's labels
+    references: bool = False  # whether the rows are references, with `title` and `abstract` first
+    records: dict[str, int] = field(default_factory=dict)  # how many references each file holds
+    duplicates: int = 0  # how many of those are further copies of a row
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> Metadata:
