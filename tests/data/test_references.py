@@ -56,8 +56,9 @@ FORMS = {  # a file's heading, a record, and its last line
     ),
     "bibtex": (
         "% Encoding: UTF-8\n@string{nl = {Night Letters}}\n",
-        '@Article{{same,\n  Author = {{M{{\\"u}}ller{i}, Ana and\n Okoro, Ben}},\n  title = {{{{{title}}}}},\n'
-        '  abstract = "{start}\n  {end}",\n  year = {year},\n  journal = nl,\n  doi = {{{doi}}}\n}}\n\n',
+        '@Article{{same,\n  Author = {{M{{\\"u}}ller{i}, Ana and\n Okoro, Ben}},\n'
+        '  title = {{{{{title}}}}},\n  abstract = "{start}\n  {end}",\n  year = {year},\n'
+        "  journal = nl,\n  doi = {{{doi}}}\n}}\n\n",
         "",
     ),
 }
