@@ -2,8 +2,10 @@
 
 import csv
 import gzip
+import json
 import os
 import zipfile
+from datetime import time, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -74,6 +76,7 @@ SAVED = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators in the rows": HEADER + "\n" + BODY.replace("\n", ",\n"),
     "label spellings": CLEAN.replace("4,yes", "4, YES ").replace("5,no", "5,No"),
+    "joined": CLEAN.replace("\nKöln,3.5", f"\n\ufeff{HEADER}\nKöln,3.5"),
     "padding with nul": CLEAN.replace("Köln", "Köln\0"),
     **{name: EUROPEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")},
 }
@@ -86,11 +89,13 @@ def test_a_saved_form_reads_as_the_clean_file_with_either_parser(read, form, mon
     assert_frame_equal(read(SAVED[form]), TABLE)
 
 
-@pytest.mark.parametrize(("fault", "message"), [("oops,1", "has 'oops'"), ("1,2,3", "has 3 cells")])
-def test_a_fault_deep_in_a_file_is_found_by_its_line(read, monkeypatch, fault, message):
+def test_a_fault_deep_in_a_file_is_found_by_its_line(read, monkeypatch):
     monkeypatch.setattr(delimited, "BULK", 100)
-    with pytest.raises(ValueError, match=f"Line 1004 {message}"):
-        read("Title\n\na,b\n" + "1,2\n\n" * 500 + fault)
+    text = "Title\n\na,b\n" + "1,2\n\n" * 500
+    with pytest.raises(ValueError, match="Line 1004 has 3 cells"):
+        read(text + "1,2,3")
+    with pytest.warns(UserWarning, match="Line 1004 has 'oops'"):
+        read(text + "oops,1")
 
 
 @pytest.mark.parametrize("word", ["grün", "Coruña", "Søren", "ação", "it’s “fine”"])
@@ -112,7 +117,8 @@ def test_text_that_fits_several_code_pages_is_not_misread_silently(read, word, r
 
 
 def test_compressed_text(read):
-    assert_frame_equal(read(gzip.compress(CLEAN.encode()), "table.csv.gz"), TABLE)
+    for name in ("table.csv.gz", "TABLE.CSV.GZ"):
+        assert_frame_equal(read(gzip.compress(CLEAN.encode()), name), TABLE)
 
 
 def test_rows_are_joined_across_chunks(read, monkeypatch):
@@ -179,16 +185,24 @@ def test_the_header_is_found_and_no_row_is_lost(read, text, names, n_rows):
         ("a;b\n1.234;5\n2.500;6\n", "decimal=", {"decimal": ","}, [[1234, 5], [2500, 6]]),
         ("d\n01/02/2024\n", "Line 2.*dayfirst=", {"dayfirst": True}, [[pd.Timestamp("2024-02-01")]]),
         ("d\n01/02/2024\n", "dayfirst=", {"dayfirst": False}, [[pd.Timestamp("2024-01-02")]]),
-        ("a\n1\n2\noops\n4\n", "Line 4.*'oops'.*na_values", {"na_values": ["oops"]}, [[1], [2], [None], [4]]),
-        ("a\n1\n2\noops\n4\n", "dtype=", {"dtype": {"a": float}}, [[1], [2], [None], [4]]),
-        ("a\n1\n2\nx\nNA\n", "dtype=", {"dtype": {"a": str}}, [["1"], ["2"], ["x"], ["NA"]]),
+        (
+            "a\tb\n1,234\t5\n2\t6\ntbd\t7\n",
+            "1,234.*decimal=",
+            {"dtype": {"a": float}, "decimal": "."},
+            [[1234, 5], [2, 6], [None, 7]],
+        ),
+        (
+            "a;b\n1,5;5\n2.5;6\n1,234;7\n",
+            "Line 4.*decimal=",
+            {"dtype": {"a": str}},
+            [["1,5", 5], ["2.5", 6], ["1,234", 7]],
+        ),
         ("a,b\n1,2\n3\n5,6\n", "Line 3 has 1.*pad=True", {"pad": True}, [[1, 2], [3, None], [5, 6]]),
         ("1 2\n3 4\n5 6\n7\n", "Line 4 has 1", {"pad": True}, [[1, 2], [3, 4], [5, 6], [7, None]]),
         ("a,b\n1,2\n3,4,5\n6,7\n", r"Line 3 has 3.*skiprows=\[2\]", {"skiprows": [2]}, [[1, 2], [6, 7]]),
         ("a,b\nkg,m\n1,2\n3,4\n", r"Lines 1 and 2.*skiprows=\[1\]", {"skiprows": [1]}, [[1, 2], [3, 4]]),
         ("a,b\nkg,m\n1,2\n3,4\n", "header=1", {"header": 1}, [[1, 2], [3, 4]]),
         ("a,b\nAge,Size\nq1,q2\n1,2\n", r"skiprows=\[1, 2\]", {"skiprows": [1, 2]}, [[1, 2]]),
-        ("a,b\n1,1\n2,2\n3,x\n", "na_values", {"na_values": {"b": ["x", 1]}}, [[1, None], [2, 2], [3, None]]),
         ("n,x\np,1\nq,2\nTotal,3\n", r"totals.*skiprows=\[3\]", {"skiprows": [3]}, [["p", 1], ["q", 2]]),
         ("x\n1,5\n2,5\n", 'sep=""', {"sep": ""}, [[1.5], [2.5]]),
         ("Ann,Oslo\nBob,Rome\n", "header=None", {"header": None}, [["Ann", "Oslo"], ["Bob", "Rome"]]),
@@ -202,11 +216,71 @@ def test_an_ambiguous_file_names_the_argument_that_settles_it(read, text, messag
 
 
 def test_one_message_names_every_doubtful_column_and_its_advice_works(read):
-    text = "issue,page,day\n" + "".join(f"{i},{7 * i},01/0{i}/2024\n" for i in range(1, 9)) + "1-2,S16,\n"
-    with pytest.raises(ValueError, match=r"(?s)3 columns.*'1-2'.*'S16'.*dayfirst") as error:
+    text = "size\tday\n" + "".join(f"{i},250\t01/0{i}/2024\n" for i in range(1, 9))
+    with pytest.raises(ValueError, match=r"(?s)2 columns.*decimal=.*dayfirst") as error:
         read(text)
-    assert str(error.value).endswith("dtype={'issue': str, 'page': str, 'day': str}.")
-    assert read(text, dtype={"issue": str, "page": str, "day": str}).shape == (9, 3)
+    assert str(error.value).endswith("dtype={'size': str, 'day': str}.")
+    assert read(text, dtype={"size": str, "day": str}).shape == (8, 2)
+
+
+@pytest.mark.parametrize("stray", ["1-2", "S17", "tbd", "3 March", "<0,5"])
+def test_text_among_numbers_is_kept_and_reported(read, stray):
+    text = f"a;b\n1,250;1\n2;2\n{stray};3\n4;1\n"
+    with pytest.warns(UserWarning, match=f"Line 4 has '{stray}'.*na_values"):
+        table = read(text)
+    assert (table["a"].tolist(), options.Metadata.of(table).decimal) == (["1,250", "2", stray, "4"], ",")
+    assert cells(read(text, na_values={"a": [stray], "b": [1]})) == [
+        [1.25, None],
+        [2, 2],
+        [None, 3],
+        [4, None],
+    ]
+    assert cells(read(text, dtype={"a": float}, decimal=","))[2] == [None, 3]
+
+
+def test_times_of_day_and_durations_are_seconds(read, tmp_path):
+    from openpyxl import Workbook
+
+    book = Workbook()
+    for row in ["at", "took"], [time(9, 30), timedelta(hours=26, seconds=1.5)], [None, timedelta(minutes=2)]:
+        book.active.append(row)
+    book.save(tmp_path / "book.xlsx")
+    expected = [[34_200, 93_601.5], [None, 120]]
+    assert cells(read_table(tmp_path / "book.xlsx")) == expected
+    assert cells(read("at,took\n09:30,26:00:01.5\n-,0 days 00:02:00\n")) == expected
+
+
+def test_label_studio_gives_its_choices_as_a_column(read):
+    def made(choice, **more):
+        return {"result": [{"from_name": "mood", "value": {"choices": [choice]}}], **more}
+
+    given = [[made("glad")], [], [made("sad"), made("glad", was_cancelled=True)], [made("sad"), made("glad")]]
+    tasks = [
+        {"id": i, "data": {"text": f"t{i}"}, "annotations": a, "total": len(a)} for i, a in enumerate(given)
+    ]
+    with pytest.warns(UserWarning, match="differ on 1 "):
+        table = read(json.dumps(tasks, indent=1))
+    assert cells(table[["annotation"]]) == [["glad"], [None], ["sad"], [None]]
+    about = options.Metadata.of(table)
+    assert (about.decisions, about.bookkeeping) == ("annotation", ["annotations", "total"])
+
+
+def test_a_list_of_files_is_one_table_though_each_has_its_own_dialect(tmp_path):
+    def saved(*texts):
+        for i, text in enumerate(texts):
+            (tmp_path / f"{i}.csv").write_text(text, encoding="utf-8")
+        return [tmp_path / f"{i}.csv" for i in range(len(texts))]
+
+    other = TABLE.iloc[:, ::-1].rename(columns=str.upper).to_csv(index=False, sep=";", decimal=",")
+    assert_frame_equal(read_table(saved(CLEAN, other)), pd.concat([TABLE, TABLE], ignore_index=True))
+    table = read_table(saved("code,x\n1.50,1\n", "code,x,y\nA,2,u\n"), label="y")
+    assert cells(table) == [["1.50", 1, None], ["A", 2, "u"]]
+    with pytest.warns(UserWarning, match="0.csv lacks 'y'"):
+        read_table(saved("a,x\n1,1\n", "a,x,y\n1,2,3\n"))
+    with pytest.raises(ValueError, match=r"1\.csv has columns that 0\.csv lacks: 'b'"):
+        read_table(saved("a,x\n1,1\n", "b,x\n1,2\n"))
+    with pytest.raises(ValueError, match=r"'g' in 1\.csv, but in 'kg'"):
+        read_table(saved("a,x\n1 kg,1\n", "a,x\n900 g,2\n"))
 
 
 @pytest.mark.parametrize("bulk", [10, 10**6])
@@ -234,16 +308,6 @@ def test_json_lines(read):
         ]
 
 
-def test_arff_with_tabs_comments_weights_and_a_date_format(read):
-    with pytest.warns(UserWarning, match="weights"):
-        table = read(
-            "@relation r % it's mine\n@attribute x numeric % cm\n@attribute k {a,'5 %'} % kinds\n"
-            "@attribute d date \"MM/dd/yy 'at' HH\"\n@data\n1\ta\t'01/02/24 at 09' % it's odd\n"
-            "2 , '5 %', ?, {0.5}\n{0 3, 2 ?}, {2}\n"
-        )
-    assert cells(table) == [[1, "a", pd.Timestamp("2024-01-02 09:00")], [2, "5 %", None], [3, "a", None]]
-
-
 def test_other_columns_settle_the_decimal_mark(read):
     assert cells(read("a\tb\n1,234\t0,5\n")) == [[1.234, 0.5]]
     assert cells(read("a\tb\n1,234\t0.5\n")) == [[1234, 0.5]]
@@ -266,7 +330,6 @@ def test_gaps_keep_numbers_numeric_and_whole(read):
         ["01234", "90210"],
         ["+15550100123", "+15550100124"],
         ["123456789012345678901234", "5"],
-        ["1", "2", "3+", "x"],
     ],
 )
 def test_codes_stay_as_written_and_that_is_reported(read, codes):
@@ -355,17 +418,19 @@ def test_parquet_keeps_types_and_a_named_index(tmp_path):
     assert_frame_equal(read_table(tmp_path / "a"), table)
     TABLE.set_index("city").to_parquet(tmp_path / "b")
     assert_frame_equal(read_table(tmp_path / "b"), TABLE, check_like=True)
+    TABLE.set_axis(pd.RangeIndex(10, 22, 2, name="ticket")).to_parquet(tmp_path / "c")
+    assert_frame_equal(read_table(tmp_path / "c"), TABLE.assign(ticket=range(10, 22, 2)))
 
 
 def test_arff(read):
     table = read(
-        "% note\n@RELATION my data\n@attribute 'the size' REAL [0, 9]\n@attribute\tkind{a, 'b, c', 1}\n"
+        "% note\n@RELATION data\n@attribute 'the size' REAL [0, 9]\n@attribute\tkind{a, 'b, c', 1}\n"
         '@attribute day date "yyyy-MM-dd"\n@attribute note string\n@attribute n integer\n\n@DATA\n'
-        "1.5,'b, c',2024-01-31,'it\\'s',3\n% note\n?,1,?,\"x y\",?\n"
+        "1.5,'b, c',2024-01-31,'it\\'s',3.5\n% note\n?,1,?,\"x y\",?\n"
     )
     assert list(table.columns) == ["the size", "kind", "day", "note", "n"]
     assert cells(table) == [
-        [1.5, "b, c", pd.Timestamp("2024-01-31"), "it's", 3],
+        [1.5, "b, c", pd.Timestamp("2024-01-31"), "it's", 3.5],
         [None, "1", None, "x y", None],
     ]
     header = "@relation r\n@attribute x numeric\n@attribute y {a,b}\n@data\n"

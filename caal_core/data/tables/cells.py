@@ -7,6 +7,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -28,7 +29,13 @@ NUMBER = {
 ANY_NUMBER = f"(?:{NUMBER['.']}|{NUMBER[',']})"
 UNIT = "[$€£¥₹][ \u00a0]?|[ \u00a0]?(?:[%$€£¥₹]|°[CF]?)$|[ \u00a0][A-Za-zµ/²³]{1,8}$"
 NUMBER_LIKE = rf"[-(]?(?:[$€£¥₹] ?)?{ANY_NUMBER}[-)]?(?:{UNIT})?"
+CLOCK = (  # a time of day, or a duration as Python and pandas write it
+    r"(?:(?P<days>-?\d+) days?,? \+?)?(?P<hours>\d+):(?P<minutes>[0-5]\d):(?P<seconds>[0-5]\d(?:\.\d+)?)"
+)
+SHORT_CLOCK = r"(?:[01]\d|2[0-3]):[0-5]\d"  # a time of day without its seconds
+SECONDS = {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
 HEAD = 100  # cells that are tried before a whole column is
+SAMPLE = 2_000  # cells that show whether a column is mostly numbers
 
 
 @dataclass
@@ -40,6 +47,8 @@ class TextColumn:
     lines: Sequence[int] = ()  # where each cell is in the file, from 0
     remark: str = ""  # what `typed` has to tell the user
     date_format: str = ""  # what `typed` found
+    is_clock: bool = False  # whether it found times of day or durations
+    decimal: str = ""  # the mark that it found for numbers among text
 
     @cached_property
     def bare(self) -> tuple[pa.ChunkedArray, str]:
@@ -101,11 +110,17 @@ class TextColumn:
             return self.cells.to_pandas()
         if self.marks:
             return self._numbers_or_codes(self._mark(decimal, sep), kind)
+        if (
+            _all_match(clocks := without(self.cells, NUMBER_GAPS), f"{CLOCK}|{SHORT_CLOCK}")
+            and clocks.drop_null()
+        ):
+            self.is_clock = True
+            return _seconds(clocks)
         if kind == "float":
             return self.numbers(decimal or self.likeliest_mark(".")).to_numpy()
         if _all_match(self.cells, "(?i:true|false)"):
             return nullable(pc.equal(pc.utf8_lower(self.cells), "true"))
-        self._check_not_numbers()
+        self._check_numbers_among_text(decimal, sep)
         return self._dates(dayfirst)
 
     def _mark(self, decimal: str | None, sep: str) -> str:
@@ -136,27 +151,31 @@ class TextColumn:
         is_code = pc.or_(pc.or_(is_padded, is_phone), pc.greater_equal(pc.abs(values), 2.0**63))
         if (row := pc.index(is_code, True).as_py()) < 0:
             return nullable(pc.ascii_ltrim(cells, "+").cast(pa.int64()))
-        self._remark_on_text(row, "which a number would not keep")
+        self.remark = (
+            f"{self._cell(row)}, which a number would not keep, so the column is read as text. Pass "
+            f"dtype={{{self.name!r}: str}} to agree, or dtype={{{self.name!r}: float}} for numbers."
+        )
         return self.cells.to_pandas()
 
-    def _check_not_numbers(self) -> None:
-        """Refuse a column of numbers with stray text in it, and report one that is half and half."""
-        cells = without(self.cells, NUMBER_GAPS)
-        sample = cells.drop_null()
-        sample = sample.take(list(range(0, len(sample), len(sample) // 2000 + 1))) if len(sample) else sample
-        if not pc.any(_match(sample, NUMBER_LIKE)).as_py():
+    def _check_numbers_among_text(self, decimal: str | None, sep: str) -> None:
+        """If most cells are numbers, report the text among them, and refuse any that has two values."""
+        sample = without(self.cells, NUMBER_GAPS).drop_null()
+        sample = sample.take(np.arange(0, len(sample), len(sample) // SAMPLE + 1))
+        if not len(sample) or pc.mean(_match(sample, NUMBER_LIKE)).as_py() < 0.5:
             return
-        fits = max((_match(cells, form) for form in NUMBER.values()), key=lambda fits: pc.sum(fits).as_py())
-        good, bad, row = cells.filter(fits), cells.filter(pc.invert(fits)), pc.index(fits, False).as_py()
-        few = len(bad) <= max(1, len(good) / 20) and len(bad) < len(good)
-        if few or 5 * len(bad.unique()) <= len(good.unique()):
-            raise ValueError(
-                f"{self._cell(row)} among numbers. Correct it, or pass na_values=[{cells[row].as_py()!r}] if "
-                f"it is a gap, skiprows=[{self.lines[row]}] if the line is not data, or "
-                f"dtype={{{self.name!r}: str}} if the column is text."
-            )
-        if pc.mean(_match(sample, NUMBER_LIKE)).as_py() >= 0.5:
-            self._remark_on_text(row, "among numbers")
+        cells = self.bare[0]
+        is_number = _match(cells, ANY_NUMBER)
+        numbers = TextColumn(self.name, pc.if_else(is_number, cells, None), self.lines)
+        if not numbers.marks:  # some have a point and others a comma, so those that fit both are in doubt
+            fit_both = pc.and_(_match(cells, NUMBER["."]), _match(cells, NUMBER[","]))
+            TextColumn(self.name, pc.if_else(fit_both, cells, None), self.lines)._mark(decimal, sep="")
+        mark = numbers._mark(decimal, sep) if numbers.marks else numbers.likeliest_mark(decimal or ".")
+        self.decimal = mark if _contains(numbers.cells, ",") or _contains(numbers.cells, ".") else ""
+        row = pc.index(_match(cells, NUMBER[mark]), False).as_py()
+        self.remark = (
+            f"{self._cell(row)} among numbers, so the column is read as text, with every cell kept. Pass "
+            f"na_values=[{self.cells[row].as_py()!r}] if that is a gap."
+        )
 
     def _dates(self, dayfirst: bool | None) -> Any:
         texts = self.cells.to_pandas()
@@ -172,12 +191,6 @@ class TextColumn:
             )
         self.date_format = formats[0 if dayfirst else -1]
         return dates[0 if dayfirst else -1]
-
-    def _remark_on_text(self, row: int, why: str) -> None:
-        self.remark = (
-            f"{self._cell(row)}, {why}, so the column is read as text. Pass dtype={{{self.name!r}: str}} to "
-            f"agree, or dtype={{{self.name!r}: float}} for numbers."
-        )
 
     def _cell(self, row: int) -> str:
         return f"Line {self.lines[row] + 1} has {self.cells[row].as_py()[:60]!r} in column {self.name!r}"
@@ -205,6 +218,13 @@ def nullable(values: pa.ChunkedArray) -> pd.Series:
     return pd.Series(pd.array(values.fill_null(pa.scalar(False).cast(values.type)).to_numpy())).mask(
         values.is_null().to_numpy()
     )
+
+
+def _seconds(clocks: pa.ChunkedArray) -> np.ndarray:
+    """Durations, or times since midnight, in seconds."""
+    parts = pc.extract_regex(pc.replace_substring_regex(clocks, f"^{SHORT_CLOCK}$", r"\0:00"), CLOCK)
+    counts = (pc.replace_substring_regex(pc.struct_field(parts, unit), "^$", "0") for unit in SECONDS)
+    return np.column_stack([count.cast(pa.float64()).to_numpy() for count in counts]) @ [*SECONDS.values()]
 
 
 def _cast(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:

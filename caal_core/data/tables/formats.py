@@ -2,7 +2,6 @@
 
 import json
 import re
-import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,15 +17,13 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, Shee
 
 from caal_core.data.names import distinct, listed
 from caal_core.data.tables.cells import as_text, nullable
-from caal_core.data.tables.dates import as_dates
+from caal_core.data.tables.dates import as_dates, date_formats
 from caal_core.data.tables.grid import Grid, read_grid
+from caal_core.data.tables.label_studio import are_tasks, with_annotations
 from caal_core.data.tables.options import Layout, Options, check_bytes, check_size
 
-ARFF_QUOTED = r"""('(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*")"""
-JAVA_DATES = {  # the fields of a date's declared format
-    "yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d",
-    "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "ss": "%S", "SSS": "%f", "a": "%p", "Z": "%z",
-}  # fmt: skip
+ATTRIBUTE = re.compile(r"""(?im)^[ \t]*@attribute\s+('[^'\n]*'|"[^"\n]*"|[^\s{]+)[ \t]*(\w*)(.*)""")
+ARFF_TYPES = {"integer": "numeric", "real": "numeric", "numeric": "numeric", "date": "string"}
 
 
 def read_workbook(data: bytes, options: Options, like: Layout) -> Grid:
@@ -97,6 +94,11 @@ def read_parquet(data: bytes) -> pd.DataFrame:
         table = file.read()
     except (pa.ArrowException, OSError) as error:
         raise ValueError(f"It is a damaged Parquet file ({error}).") from error
+    for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
+        if isinstance(index, dict) and index["name"] is not None:  # a RangeIndex is in the metadata alone
+            values = range(index["start"], index["stop"], index["step"])
+            if len(values) == len(table):  # or else rows were dropped since pandas wrote that
+                table = table.append_column(str(index["name"]), pa.array(values, pa.int64()))
     named = zip(distinct(table.column_names), table.columns, strict=True)
     return pd.DataFrame(
         {
@@ -123,7 +125,8 @@ def read_json(text: str) -> pd.DataFrame:
         raise ValueError(
             'It is JSON, but not one object for each row. In pandas, save it with orient="records".'
         )
-    return _from_records([dict(_fields(record)) for record in records])
+    table = _from_records([dict(_fields(record)) for record in records])
+    return with_annotations(table, records) if are_tasks(records) else table
 
 
 def _fields(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -153,50 +156,24 @@ def _from_records(records: list[dict[str, Any]]) -> pd.DataFrame:
 
 def read_arff(text: str) -> pd.DataFrame:
     """The table with its declared types. Nominal attributes become categoricals."""
-    # The parser knows no dates, tabs, weights or comments after a line, and cuts the fractions off "integer".
-    text = re.sub(rf"{ARFF_QUOTED}|(?<![^\s}}'\"])%.*", r"\1", text)
-    attribute = r"""(?im)^[ \t]*(@attribute)\s+('[^'\n]*'|"[^"\n]*"|[^\s{]+)[ \t]*"""
-    header, *body = re.split(r"(?im)^(?=[ \t]*@data)", text, maxsplit=1)
-    body = [_plain_arff(rows) for rows in body]
-    header = re.sub(r"(?im)^[ \t]*@relation\s.*", "@relation table", re.sub(attribute, r"\1 \2 ", header))
-    dates = {name.strip("'\""): form for _, name, form in re.findall(attribute + r" date\b(.*)", header)}
-    header = re.sub(r"(?m)[ \t]+$", "", re.sub(attribute + r" date\b.*", r"\1 \2 string", header))
-    header = re.sub(attribute + r" (integer|real|numeric)\b.*", r"\1 \2 numeric", header)
-    check_size(text.count("\n") - header.count("\n"), len(re.findall(attribute, header)))
+    # The parser cuts the fractions off "integer", and knows neither dates nor ranges such as "real [0, 9]".
+    attributes = ATTRIBUTE.findall(text)
+    text = ATTRIBUTE.sub(lambda m: f"@attribute {m[1]} {ARFF_TYPES.get(m[2].lower(), m[2] + m[3])}", text)
+    check_size(text.count("\n") - len(attributes), len(attributes))
     try:
-        content = arff.loads("".join([header, *body]))
+        content = arff.loads(text)
     except arff.ArffException as error:
         cause = error.message if "%s" in error.message else error.message.replace("%d", str(error.line))
         raise ValueError(f"It is not valid ARFF: {cause[:300]}") from error
     table = pd.DataFrame(content["data"], columns=[name for name, _ in content["attributes"]])
-    for name, kind in content["attributes"]:
+    for (name, kind), (_, declared, _) in zip(content["attributes"], attributes, strict=True):
         if isinstance(kind, list):
             table[name] = pd.Categorical(table[name], list(dict.fromkeys(filter(None, kind))))
         elif kind != "STRING":
             table[name] = _whole_if_possible(table[name].astype(float))
-        elif name in dates:
-            table[name] = _declared_dates(table[name], dates[name].strip().strip("'\""))
+        elif declared.lower() == "date" and len(forms := date_formats(table[name].dropna())) == 1:
+            table[name] = as_dates(table[name], forms[0])
     return table
-
-
-def _plain_arff(rows: str) -> str:
-    """The rows without weights, and with commas between the values of dense ones."""
-    rows, n_weights = re.subn(r"(?m)[, \t]*\{ *[\d.]+ *\}[ \t]*$", "", rows)
-    if n_weights:
-        warnings.warn("The rows' weights are left out: every row counts once.", stacklevel=2)
-    blanks = re.compile(rf"{ARFF_QUOTED}|[ \t]*,[ \t]*|[ \t]+")
-    lines = (line.strip() for line in rows.split("\n"))
-    return "\n".join(
-        blanks.sub(lambda match: match[1] or ",", line) if re.match(r"(?!\{).*[ \t]", line) else line
-        for line in lines
-    )
-
-
-def _declared_dates(texts: pd.Series, java: str) -> pd.Series:
-    """Dates in a Java format, by default ISO 8601. If any does not fit it, they all stay text."""
-    form = re.sub(r"'(.*?)'|(\w)\2*", lambda m: m[1] or JAVA_DATES.get(m[0], m[0]), java.replace("\\", ""))
-    options = (as_dates(texts, each) for each in (form or "ISO8601", "ISO8601"))
-    return next((dates for dates in options if dates.count() == texts.count()), texts)
 
 
 def read_libsvm(text: str) -> pd.DataFrame:

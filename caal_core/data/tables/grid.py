@@ -78,6 +78,8 @@ class Grid:
                 doubts |= {} if name in unused else {name: str(error)}
             remarks += [column.remark] if column.remark and name not in unused else []
             found.dates |= {str(name): column.date_format} if column.date_format else {}
+            found.clocks += [str(name)] * column.is_clock
+            found.decimal = found.decimal or column.decimal or None
             if typed[name].dtype.kind in "if" and column.bare[1]:
                 found.units[str(name)] = column.bare[1]
         if doubts:
@@ -105,6 +107,7 @@ def read_grid(
         chain(head, rows), len(names), _least_width(names, head), options.pad
     )
     check_size(len(lines), len(names))
+    columns, lines = _without_repeated(names, columns, lines)
     used = [i for i, c in enumerate(columns) if names[i] or pc.any(pc.not_equal(trimmed(c), "")).as_py()]
     index = pd.Index(distinct(names[i] or f"Unnamed: {i}" for i in used) if any(names) else range(len(used)))
     layout = Layout(skipped=frozenset(skipped), sep=sep, decimal=like.decimal if like.sep == sep else None)
@@ -212,6 +215,23 @@ def _read_body(rows: Iterable[Row], width: int, least: int, pad: bool) -> Body:
             flat = []
     chunks.append(_by_column(flat, width))
     return [pa.chunked_array(parts) for parts in zip(*chunks, strict=True)], lines
+
+
+def _without_repeated(names: list[str], columns: list[pa.ChunkedArray], lines: Any) -> Body:
+    """The rows, less those that repeat the columns' names, as they do where files were joined."""
+    if sum(map(bool, names)) < 2:
+        return columns, lines
+    rows = None
+    for name, cells in zip(names[::-1], columns[::-1], strict=True):
+        found = np.flatnonzero(
+            pc.equal(pc.utf8_trim(cells if rows is None else cells.take(rows), BLANKS + '"'), name)
+        )
+        if not len(rows := found if rows is None else rows[found]):
+            return columns, lines
+    is_row = ~np.isin(np.arange(len(lines)), rows)
+    if not is_row.any():
+        raise ValueError("It has column names but no rows.")
+    return [cells.filter(is_row) for cells in columns], np.asarray(lines)[is_row]
 
 
 def _by_column(flat: list[str], width: int) -> list[pa.Array]:

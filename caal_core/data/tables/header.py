@@ -6,14 +6,14 @@ from itertools import takewhile
 
 import numpy as np
 
-from caal_core.data.tables.cells import GAPS, NUMBER_GAPS, NUMBER_LIKE
+from caal_core.data.tables.cells import CLOCK, GAPS, NUMBER_GAPS, NUMBER_LIKE
 from caal_core.data.tables.dates import DATE
 
 Row = tuple[int, list[str]]  # a line's number, from 0, and its cells
 
 MOST_COLUMNS = 60  # judged, from each end of a row
 NAME_WORDS = 5  # a cell with more may be a sentence
-_VALUE = re.compile(f"{NUMBER_LIKE}|{DATE.pattern}|(?i:true|false)")
+_VALUE = re.compile(f"{NUMBER_LIKE}|{DATE.pattern}|{CLOCK}|(?i:true|false)")
 _COMMENT = ("# ", "% ", "// ", "##")
 _GAPS = {*GAPS, *NUMBER_GAPS}
 _USUAL_NAME = re.compile(

@@ -93,6 +93,7 @@ class Metadata:
     sep: str | None = None
     decimal: str | None = None
     decisions: str | None = None  # the column that holds another tool's labels
+    bookkeeping: list[str] = field(default_factory=list)  # that tool's other columns, which are no features
     references: bool = False  # whether the rows are references, with `title` and `abstract` first
     records: dict[str, int] = field(default_factory=dict)  # how many references each file holds
     duplicates: int = 0  # how many of those are further copies of a row
