@@ -45,10 +45,13 @@ class Pool(NamedTuple):
 
 
 def intents(set_aside: bool, n: int | None = None) -> tuple[pd.DataFrame, Array]:
-    """The questions of `n` intents of banking77, drawn from the half that is set aside or from the other."""
+    """The questions of `n` intents of banking77, from the half that is set aside or from the other.
+
+    They are the first in the alphabet, which puts intents that are easily confused together.
+    """
     X, y = load_banking()
     aside = half(sorted(set(y)))
-    names = np.random.default_rng(0).permutation(sorted(aside if set_aside else set(y) - set(aside)))
+    names = sorted(aside if set_aside else set(y) - set(aside))
     kept = np.isin(y, names[:n])
     return X[kept].reset_index(drop=True), y[kept]
 
