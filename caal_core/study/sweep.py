@@ -1,45 +1,33 @@
 """Many runs of many methods on many data sets, as one tidy table."""
 
-import functools
-import hashlib
 import os
 import warnings
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from caal_core.data.text.embedding import Embedder, Pretrained
 from caal_core.methods import Method
 from caal_core.parts import PACKAGE
 from caal_core.study import arguments
 from caal_core.study.arguments import BatchSize, for_set, whole
 from caal_core.study.cache import RunCache
-from caal_core.study.cache_keys import SHORT, edited, fingerprint, versions
-from caal_core.study.factors import describe
 from caal_core.study.metrics import DEFAULT_METRICS
-from caal_core.study.predictions import Metric, needs
+from caal_core.study.plan import FIRST_LABELS, FOLDS, Planned, Settings, Task
+from caal_core.study.predictions import Metric
 from caal_core.study.protocols import (
     FirstLabels,
     Labeller,
-    PerClass,
     Split,
-    Trial,
-    draw_answers,
-    draw_trial,
-    sample_test,
 )
-from caal_core.study.results import Run, describe_model, tabulate
-from caal_core.study.simulate import Curve, Data, Measures, Observer, Scorer, simulate
-from caal_core.study.workers import Job, Outcome, compute
+from caal_core.study.results import tabulate
+from caal_core.study.simulate import Curve, Observer, Scorer
+from caal_core.study.workers import Outcome, compute
 
 type BySet[T] = T | Mapping[str, T]
 type Metrics = str | Mapping[str, str | Metric | Scorer]
-FOLDS, FIRST_LABELS = 5, 5
 
 
 def sweep(
@@ -159,10 +147,10 @@ def sweep(
     if not isinstance(cache_key, str | None):
         raise TypeError(f'cache_key is a text, such as "v1", not {cache_key!r}.')
 
-    plan: list[_Planned] = []
+    plan: list[Planned] = []
     for name, (data, max_cycle) in arguments.as_datasets(datasets).items():
         its = partial(for_set, name)
-        protocol = _Protocol(
+        settings = Settings(
             random_state=whole("random_state", random_state, 0),
             first_labels=its("first_labels", first_labels) or 0,
             folds=whole("folds", folds, 2),
@@ -180,8 +168,8 @@ def sweep(
         most_labels = _optional("budget", its("budget", budget), 1)
         if most_cycles is None and most_labels is None:
             most_cycles = max_cycle
-        n_runs = whole("repeats", repeats, 1) * (folds if protocol.split is None else 1)
-        task = _Task(name, data, protocol, _optional("runs", runs, 1) or n_runs, wanted, observe)
+        n_runs = whole("repeats", repeats, 1) * (folds if settings.split is None else 1)
+        task = Task(name, data, settings, _optional("runs", runs, 1) or n_runs, wanted, observe)
         embedders = arguments.embedders(embed, chosen, task.data)
         recipes = [task.recipe(*pair, cache_key) for pair in zip(chosen, embedders, strict=True)]
         for size in arguments.as_batch_sizes(its("batch_size", batch_size)):
@@ -191,164 +179,13 @@ def sweep(
     return tabulate([(each.run, curves[each]) for each in plan], list(wanted))
 
 
-class _Protocol(NamedTuple):
-    """`sweep`'s settings for one data set, with its defaults."""
-
-    random_state: int
-    first_labels: int | FirstLabels = FIRST_LABELS
-    folds: int = FOLDS
-    split: Split | None = None
-    thin: float | Mapping[Any, float] | None = None
-    oracle: float | Labeller | None = None
-    max_pool: int | None = None
-    max_test: int | None = None
-    classifier: Any = None
-    keep: Iterable[Hashable] | None = None
-    embed: Any = None
-    embedding: bool | None = None
-
-    def record(self) -> dict[str, float | str]:
-        """The seed, and the settings that are not at their defaults."""
-        described = {name: describe(value) for name, value in self._asdict().items() if value is not None}
-        return {name: value for name, value in described.items() if value != self._field_defaults.get(name)}
-
-    def draw(self, name: str, data: Data, n_runs: int) -> tuple[list[Trial], float]:
-        """Each run's draws, and their ratio of test rows to training rows."""
-        if self.split is not None and not callable(self.split):
-            raise TypeError("split must be a Holdout, a FixedSplit or a function (y, rng) -> (pool, test).")
-        first, seed = self.first_labels, self.random_state
-        rule = first if callable(first) else PerClass(whole("first_labels", first, 0))
-        labeller = arguments.as_oracle(self.oracle, name, data)
-        trials = [
-            draw_trial(data.y, run, seed, self.folds, self.split, rule, self.max_pool)
-            for run in range(n_runs)
-        ]
-        ratio = _test_ratio(trials, len(data.y))
-        for run, trial in enumerate(trials):
-            if labeller is not None:
-                rows = data.rows(trial.pool), data.y[trial.pool], data.classes
-                trial = trial._replace(answers=draw_answers(labeller, *rows, run, seed))
-            if self.max_test is not None:
-                trial = sample_test(trial, data.y, self.max_test, run, seed)
-            trials[run] = trial
-        _warn_of_one_class(name, data, trials)
-        return trials, ratio
-
-
-class _Recipe(NamedTuple):
-    """A method, with what its runs on one data set share."""
-
-    method: Method
-    embedder: Embedder | None
-    versions: dict[str, str]
-    key: str | None  # None if it cannot be cached
-
-
-@dataclass(eq=False)
-class _Planned:
-    """A run, and how to get its curve."""
-
-    run: Run
-    cycles: int
-    job: Job
-    key: str | None
-    edited: list[str]  # source files that have changed since they were imported
-
-
-class _Task:
-    """A data set under a protocol: the draws that all methods share, and what is measured."""
-
-    def __init__(
-        self,
-        name: str,
-        data: Data,
-        protocol: _Protocol,
-        n_runs: int,
-        metrics: Mapping[str, Metric | Scorer],
-        observe: Observer | None,
-    ) -> None:
-        self.name, self.protocol = name, protocol
-        content = fingerprint((data.X, data.y, data.classes))
-        self.digest = content.digest[:SHORT] if content else None
-        data = arguments.thin_out(protocol.thin, name, data, protocol.random_state)
-        self.data = data._replace(keep=protocol.keep, embedding=protocol.embedding)
-        self.content = fingerprint(tuple(self.data))
-        self.trials, self.test_ratio = protocol.draw(name, self.data, n_runs)
-        self.from_counts, self.measures = _divide(metrics, observe, self.data, self.trials[0])
-
-    def recipe(self, method: Method, embedder: Embedder | None, cache_key: str | None) -> _Recipe:
-        """A method's key. Its name counts only with a user's code, which the name helps to tell apart."""
-        found = fingerprint((method.replace(name="method"), self.measures, embedder and (embedder.identity,)))
-        code = versions(found.packages if found else ())
-        if not found or not self.content or (found.has_users_code and cache_key is None):
-            return _Recipe(method, embedder, code, None)
-        vouched = (method.name, cache_key) if found.has_users_code else None
-        return _Recipe(method, embedder, code, repr((found.digest, self.content.digest, code, vouched)))
-
-    def plan(
-        self,
-        recipes: list[_Recipe],
-        batch_size: BatchSize,
-        most_cycles: int | None,
-        budget: int | None,
-        scored: frozenset[int] | None,
-    ) -> Iterator[_Planned]:
-        """Each method's runs at one batch size. A key leaves out the length, so a long run serves a short."""
-        sizes = functools.cache(partial(arguments.batch_sizes, batch_size))
-        draws = []
-        for trial in self.trials:
-            every = sizes(len(trial.first), len(trial.pool))
-            batches = every[:most_cycles][: None if scored is None else max(scored, default=0)]
-            batches = batches if budget is None else batches[: arguments.within(budget, every, trial)]
-            draws.append((trial, batches, fingerprint((*trial, every, scored))))
-        for method, embedder, code, recipe_key in recipes:
-            record = {
-                "model": describe_model(method),
-                "test_ratio": self.test_ratio,
-                "batch_size": describe(batch_size),
-                **self.protocol.record(),
-                "data_digest": self.digest,
-                "versions": ", ".join(f"{name} {version}" for name, version in code.items()),
-            }
-            model = (embedder, embedder.identity) if isinstance(embedder, Pretrained) else None
-            edits = edited(code)
-            for number, (trial, batches, draw) in enumerate(draws):
-                work = partial(simulate, method, trial, batches, scored, self.measures, embedder)
-                job = Job(f"run {number} of {method.name} on {self.name}", work, {} if edits else code, model)
-                key = (
-                    recipe_key and draw and hashlib.sha256(f"{recipe_key} {draw.digest}".encode()).hexdigest()
-                )
-                run = Run(self.name, method.name, number, self.data, trial, self.from_counts, record)
-                yield _Planned(run, len(batches), job, None if edits else key, edits)
-
-
 def _optional(argument: str, value: object, least: int) -> int | None:
     return None if value is None else whole(argument, value, least)
 
 
-def _divide(
-    wanted: Mapping[str, Any], observe: Observer | None, data: Data, trial: Trial
-) -> tuple[dict[str, Metric], Measures]:
-    """The metrics that a run's counts can give afterwards, and what it must work out as it goes."""
-    scorers = {name: wanted[name] for name in sorted(wanted) if arguments.is_scorer(wanted[name])}
-    read = {name: needs(wanted[name], data.truth(trial)) for name in sorted(wanted.keys() - scorers.keys())}
-    metrics = {name: wanted[name] for name in read}
-    from_rows = {name: metrics.pop(name) for name in read if read[name]}
-    return metrics, Measures(from_rows, frozenset().union(*read.values()), scorers, observe)
-
-
-def _warn_of_one_class(name: str, data: Data, trials: list[Trial]) -> None:
-    if lacking := sum(np.ptp(data.y[trial.test]) == 0 for trial in trials):
-        warnings.warn(
-            f"On {name}, the test rows of {lacking} of {len(trials)} runs are all of one class, so scores "
-            "that compare classes are NaN there. Use fewer folds, or a larger test set.",
-            skip_file_prefixes=PACKAGE,
-        )
-
-
 def _curves(
-    plan: list[_Planned], store: RunCache | None, n_jobs: int, scheduler: Any, progress: bool
-) -> Iterator[tuple[_Planned, Curve]]:
+    plan: list[Planned], store: RunCache | None, n_jobs: int, scheduler: Any, progress: bool
+) -> Iterator[tuple[Planned, Curve]]:
     """Load the runs that are cached. Compute the rest, the longest first, and cache each as it ends."""
     missing = []
     for each in plan:
@@ -357,7 +194,7 @@ def _curves(
         else:
             missing.append(each)
     missing.sort(key=lambda each: -(each.cycles + 1) * len(each.run.trial.pool) * each.run.data.X.shape[1])
-    changed = set()
+    changed: set[str] = set()
     with closing(compute([(each.job, each.run.data) for each in missing], n_jobs, scheduler)) as finished:
         shown: Iterable[tuple[int, Outcome]] = finished
         if progress and missing:
@@ -375,11 +212,3 @@ def _curves(
             f"{min(changed)} has changed since it was imported: restart to use the cache.",
             skip_file_prefixes=PACKAGE,
         )
-
-
-def _test_ratio(trials: list[Trial], n_rows: int) -> float:
-    """Test rows to other rows, which corrects for the overlap of runs. 0 if the split is always the same."""
-    if all(np.array_equal(trial.test, trials[0].test) for trial in trials):
-        return 0.0
-    n_test = np.mean([len(trial.test) for trial in trials])
-    return float(n_test / (n_rows - n_test))

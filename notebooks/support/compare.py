@@ -13,7 +13,9 @@ from sklearn.model_selection import StratifiedKFold
 
 from caal_core.data.columns.encoding import Encoder
 from caal_core.data.datasets import load_dataset
+from caal_core.data.text.embedding import as_embedder
 from caal_core.goals.goals import Costs, as_goal, check_costs
+from caal_core.learner.preparing import Preparer
 from caal_core.methods import Method
 from caal_core.parts import Array
 from caal_core.study import plots
@@ -23,7 +25,7 @@ from caal_core.study.predictions import Predictions
 from caal_core.study.protocols import Holdout
 from caal_core.study.reporting import Report, report
 from caal_core.study.sweep import sweep
-from support.options import items, reading_options
+from support.options import TRUTHS, items, reading_options
 
 TOP = Path(__file__).parents[2]
 OUTPUT = Path("figures", "compare")
@@ -111,6 +113,7 @@ def compare(
     budget: str = "",
     runs: str = "",
     embed: str = "",
+    embedding: str = "",
     scheduler: str = "",
     **reading: str,
 ) -> None:
@@ -120,9 +123,12 @@ def compare(
     if not label:
         raise ValueError("Name the column of labels: make compare DATA=my.csv LABEL=outcome")
     sizes = {name: _count(name, text) for name, text in {"budget": budget, "runs": runs}.items() if text}
-    rows = read_labelled(data, label, ignore, keep, **reading_options(reading))
+    if embedding and embedding.lower() not in TRUTHS:
+        raise ValueError(f"Cannot use EMBEDDING={embedding}. Write it as in EMBEDDING=true")
+    vectors: dict[str, Any] = {"embed": embed or None, "embedding": TRUTHS.get(embedding.lower())}
+    rows = read_labelled(data, label, ignore, keep, **vectors, **reading_options(reading))
     print(rows, end="\n\n", flush=True)
-    options: dict[str, Any] = {"embed": embed or None, "scheduler": scheduler or None, **sizes}
+    options: dict[str, Any] = {"scheduler": scheduler or None, **vectors, **sizes}
     found = compare_methods(rows, methods, goal or None, **options)
 
     folder = OUTPUT / rows.name
@@ -141,9 +147,15 @@ def read_labelled(
     keep: Names = (),
     *,
     examples: Sequence[str] = (),
+    embed: str | None = None,
+    embedding: bool | None = None,
     **reading: Any,
 ) -> Labelled:
     """The labelled rows of a file, whose path is from here or the repository's top; or else a named set."""
+
+    def treatment(encoder: Encoder) -> pd.DataFrame:
+        return Preparer(encoder, Method.named(CANDIDATES[0]), as_embedder(embed), embedding).columns
+
     if len(examples) > (path is None):
         raise ValueError(
             "Methods are compared on one table: give a file in `data`, or one name in `datasets`."
@@ -153,7 +165,7 @@ def read_labelled(
             raise ValueError("`label`, `ignore`, `keep` and `reading` describe a file: name it in `data`.")
         example = examples[0] if examples else "pima"
         X, y = load_dataset(example)
-        return Labelled(example, X, pd.Series(y), Encoder(X).columns, [])
+        return Labelled(example, X, pd.Series(y), treatment(Encoder(X)), [])
     if label is None:
         raise ValueError("Name the column of labels in `label`.")
     path = Path(path).expanduser()
@@ -182,7 +194,9 @@ def read_labelled(
     leaks = encoder.leaks(y.index, y)
     for column in leaks:
         remarks.append(f"Column {column!r} alone reproduces the labels. If new rows will lack it, ignore it.")
-    return Labelled(path.name, features.iloc[y.index], y, encoder.columns, remarks, [*encoder.kept, *leaks])
+    return Labelled(
+        path.name, features.iloc[y.index], y, treatment(encoder), remarks, [*encoder.kept, *leaks]
+    )
 
 
 def compare_methods(

@@ -12,6 +12,7 @@ from sklearn.svm import SVC
 from caal_core.learner.active_learner import ActiveLearner
 from caal_core.methods import Method
 from caal_core.study.factors import SETTINGS
+from caal_core.study.plan import Settings
 from caal_core.study.predictions import log_odds
 from caal_core.study.protocols import (
     MAX_CYCLE,
@@ -25,7 +26,7 @@ from caal_core.study.protocols import (
     sample_test,
 )
 from caal_core.study.results import PROVENANCE
-from caal_core.study.sweep import _Protocol, sweep
+from caal_core.study.sweep import sweep
 
 X, y = make_classification(150, 5, weights=[0.7], flip_y=0.1, random_state=0)
 X3, y3 = make_classification(150, 5, n_informative=3, n_classes=3, random_state=0)
@@ -178,7 +179,7 @@ def test_settings_that_are_not_defaults_are_recorded():
         "classifier": "SVC(C=3)",
         "embedding": "False",
     }
-    assert set(_Protocol._fields) == set(SETTINGS) - {"batch_size"}
+    assert set(Settings._fields) == set(SETTINGS) - {"batch_size"}
     assert table.data_digest[0] == run(thin=0.3).data_digest[0] != run({"toy": (X + 1, y)}).data_digest[0]
 
 

@@ -140,6 +140,15 @@ def test_one_run_gives_no_verdict():
     )
 
 
+def test_embeddings_are_said_to_be_so_unless_that_is_overridden():
+    rows = table(40, 20)
+    vectors = np.random.default_rng(0).normal(size=(60, 16))
+    unit = pd.DataFrame(vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).add_prefix("x")
+    file = saved(unit.assign(outcome=rows.outcome))
+    assert read_labelled(file, "outcome").columns.treatment["x0"] == "embedding"
+    assert read_labelled(file, "outcome", embedding=False).columns.treatment["x0"] == "number"
+
+
 def test_what_is_left_out_or_suspect_is_said(monkeypatch, tmp_path):
     frame = table(60, 30).assign(paid=lambda rows: rows["size"] / 100 + (rows.outcome == "ok"))
     frame.loc[0, "outcome"] = "frod"
@@ -166,6 +175,7 @@ def test_what_is_left_out_or_suspect_is_said(monkeypatch, tmp_path):
         ({"goal": "best"}, "Unknown goal"),
         ({"methods": "margin,cal"}, "Unknown method 'cal'"),
         ({"budget": "many"}, "BUDGET must be a whole number"),
+        ({"embedding": "maybe"}, "EMBEDDING=true"),
         ({"dayfrist": "true"}, "Unknown setting DAYFRIST"),
     ],
 )

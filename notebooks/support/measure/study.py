@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,8 @@ COMMAND = (
 )
 
 
-def compare():
+def compare() -> None:
+    """The CPU time of `make compare`, with rare classes of three sizes."""
     for rare in (5_000, 500, 40):
         X, y = make_classification(
             100_000, 20, n_informative=8, weights=[1 - rare / 1e5], flip_y=0, random_state=1
@@ -48,13 +50,14 @@ def compare():
             )
 
 
-def metrics():
+def metrics() -> None:
+    """How much longer the cheapest sweeps take with every named metric."""
     sets = {
         "pima": load_dataset("pima"),
         "digits": load_digits(return_X_y=True),
         "20,000 rows": make_classification(20_000, 20, weights=[0.8], random_state=0),
     }
-    options = {"cycles": 200, "runs": 1, "n_jobs": 1, "cache": False, "progress": False}
+    options: dict[str, Any] = {"cycles": 200, "runs": 1, "n_jobs": 1, "cache": False, "progress": False}
     for name, data in sets.items():
         for method in ("random", "margin"):  # the cheapest, to which metrics add most
             plain, every = (
