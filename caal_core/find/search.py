@@ -9,9 +9,10 @@ import numpy as np
 from scipy.special import logsumexp
 
 from caal_core.auto.query import SettleDoubt
-from caal_core.auto.text_features import Words
 from caal_core.data.names import folded
+from caal_core.find.linear import has_abstracts, is_embedded_whole
 from caal_core.find.rankers import ranker_for
+from caal_core.find.terms import Terms
 from caal_core.parts import Array, Model, Rows, State, TrainingSet
 from caal_core.queries.sampling import spread
 
@@ -29,7 +30,7 @@ def is_class(label: Any, wanted: Any) -> bool:
 class Likeliest:
     """A start and a query in one: the rows with the highest scores for a class.
 
-    With neither a row of the class nor `about` to go by, it searches away from the labels.
+    With no row of the class, `about` or abstracts to go by, it searches away from the labels.
 
     by_model: whether the method's model ranks, once it can be fitted.
     """
@@ -42,12 +43,14 @@ class Likeliest:
     def bind(self, pool: Rows) -> Callable[[State, int], Array]:
         """The query for this pool."""
         ranker = cache(lambda: ranker_for(pool, self.about))
-        start = cache(lambda: SettleDoubt().bind(pool) if len(pool) <= SettleDoubt.max_rows else None)
+        is_small = len(pool) <= SettleDoubt.max_rows and (pool.texts is None or is_embedded_whole(pool.texts))
+        start = cache(lambda: SettleDoubt().bind(pool) if is_small else None)
+        has_lead = has_abstracts(pool) or (self.about is not None and pool.texts is not None)
 
         def query(state: State, n: int) -> Array:
             labels = state.labels
             sought = _sought(labels, self.wanted)
-            if not sought.any() and (self.about is None or pool.texts is None):
+            if not sought.any() and not has_lead:
                 return _search(state, n, start())
             if self.by_model and sought.any() and not sought.all():
                 return state.lowest(-_log_odds(state.scores, sought), n)
@@ -72,7 +75,8 @@ class Ranking:
 
 class _BoundRanking(Model):
     def __init__(self, recipe: Ranking, pool: Rows) -> None:
-        self._wanted, self._rankers = recipe.wanted, (ranker_for(pool), ranker_for(pool, recipe.about))
+        self._wanted = recipe.wanted
+        self._rankers = ranker_for(pool, is_sought=False), ranker_for(pool, recipe.about)
 
     def fit(self, train: TrainingSet) -> None:
         positions, y = train.positions[: train.n_real], train.y[: train.n_real]
@@ -103,5 +107,5 @@ def _search(state: State, n: int, start: Callable[[State, int], Array] | None) -
     if start is not None and n <= MAX_SEARCH:
         return start(replace(state, labels=replace(labels, y=0 * labels.y, classes=labels.classes[:1])), n)
     if (texts := pool.texts) is not None:  # by their words alone, all texts are about equally far apart
-        pool = pool.cached("topics", lambda: Rows(Words.of(texts, pairs=True).topics(texts)))
+        pool = pool.cached("topics", lambda: Rows(Terms.of(texts).topics(texts)))
     return spread(replace(state, pool=pool, labels=replace(labels, pool=pool)), n)

@@ -14,7 +14,7 @@ from sklearn.svm import LinearSVC
 
 from caal_core import ActiveLearner, load_dataset
 from caal_core.data.text import texts
-from caal_core.find import rankers
+from caal_core.find import linear
 from caal_core.labelling.recall import RecallEstimate, recall_estimate
 from caal_core.solvers.squared_hinge import minimise_squared_hinge
 from support.text import promise, screening, sets
@@ -106,8 +106,8 @@ def test_a_sentence_needs_text():
 
 def test_a_large_pool_of_text_is_ranked_whole_but_embedded_in_part(monkeypatch):
     monkeypatch.setattr(texts, "SAMPLE_ROWS", (200, 200))
-    monkeypatch.setattr(rankers, "EMBED_ALL", 500)
-    monkeypatch.setattr(rankers, "SHORTLIST_WORK", 2_000)
+    monkeypatch.setattr(linear, "EMBED_ROWS", 500)
+    monkeypatch.setattr(linear, "SHORTLIST_WORK", 2_000)
     (pool, y), embedded = messages(3_000), []
     needles = np.arange(1, 3_000, 300)
     pool.loc[needles, "text"] = [f"A swarm of wasps was in box {i}" for i in needles]

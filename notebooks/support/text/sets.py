@@ -41,12 +41,13 @@ def half(names: Sequence[str]) -> tuple[str, ...]:
 
 
 SET_ASIDE = (*half(REVIEWS), *half(NEWSGROUPS))  # and half(intents) of banking77
+DESIGN_REVIEWS = tuple(name for name in REVIEWS if name not in SET_ASIDE)
 
 
-def load_review(name: str) -> tuple[pd.DataFrame, Array]:
-    """A review's titles and abstracts, and 1 for each record that it included."""
+def load_review(name: str, label: str = "label_included") -> tuple[pd.DataFrame, Array]:
+    """A review's titles and abstracts, and 1 for each record that it included, by this column."""
     table = pd.read_csv(fetch(name))
-    return table[["title", "abstract"]], table["label_included"].to_numpy(int)
+    return table[["title", "abstract"]], table[label].to_numpy(int)
 
 
 def load_banking() -> tuple[pd.DataFrame, Array]:
