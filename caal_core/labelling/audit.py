@@ -15,8 +15,8 @@ from scipy.special import fdtri
 
 from caal_core.data.checks import as_count
 from caal_core.learner.active_learner import ActiveLearner
-from caal_core.parts import Array
-from caal_core.store.ledger import Entry
+from caal_core.parts import PACKAGE, Array
+from caal_core.store.events import Entry
 
 SAME_POOL = 0.01  # audits are combined if the pool's size has changed by at most this share between them
 
@@ -63,7 +63,7 @@ def draw_audit(learner: ActiveLearner, n: int = 100) -> Array:
 
     # Earlier audits' rows may all be absent, so the log keeps the count as well.
     entries = learner.entries
-    number = 1 + max([learner.recall("audits", 0), *(e.note["audit"] for e in entries if e.is_audit)])
+    number = 1 + max([learner.recall("audits", 0), *(e.audit["audit"] for e in entries if e.audit)])
     learner.remember(audits=number)
     rng = np.random.default_rng([learner.seed, len(entries), number, 2])
     note = {"audit": number, "of": len(free), "pool": learner.n_rows, "model": _model_mark(learner)}
@@ -78,16 +78,16 @@ def draw_audit(learner: ActiveLearner, n: int = 100) -> Array:
 
 def pending_audit(learner: ActiveLearner) -> Array:
     """The positions of the audit rows that await an answer, in the order drawn."""
-    pending = [e.row for e in learner.entries_as_taken if e.status == "audit" and e.label is None]
-    return np.array(pending, dtype=np.intp)
+    learner.ledger.refresh()
+    return np.array(learner.ledger.pending_audit(), dtype=np.intp)
 
 
 def audit_report(learner: ActiveLearner, level: float = 0.95) -> pd.DataFrame:
     """The present model's accuracy, and each class's recall, precision and count, with intervals.
 
     The scores describe the rows that were unlabelled when the audit was drawn, and the counts the whole pool
-    as it was then. An audit row that was skipped, or passed over for a later one, counts against both ends
-    of every interval; the estimate gives it the model's own probabilities.
+    as it was then. An audit row that was skipped, passed over for a later one or is in conflict counts
+    against both ends of every interval; the estimate gives it the model's own probabilities.
 
     Parameters
     ----------
@@ -122,16 +122,20 @@ def audit_report(learner: ActiveLearner, level: float = 0.95) -> pd.DataFrame:
     lines |= {f"count of {label}": sample.count(label, taken, learner.n_rows) for label in sample.classes}
     report = pd.DataFrame(lines.values(), index=list(lines))
 
-    note = audits[-1][0].note
+    note = _draw(audits[-1][0])
     describes = f"The audit describes the {note['of']:,} rows that were unlabelled when it was drawn"
     if changed := note["pool"] != learner.n_rows or sample.has_lost_rows:
         describes += (
             f", from a pool of {note['pool']:,} rows. The pool has changed since, and has "
             f"{learner.n_rows:,}: draw a new audit to cover it"
         )
-        warnings.warn(f"{describes}.", PoolChangedWarning, stacklevel=2)
+        warnings.warn(f"{describes}.", PoolChangedWarning, skip_file_prefixes=PACKAGE)
     report.attrs.update(describes=f"{describes}.", changed=changed, skipped=int(sample.skipped.sum()))
     return report
+
+
+def _draw(entry: Entry) -> dict[str, int]:
+    return entry.audit or {}
 
 
 def _allocate(sizes: Array, n: int) -> Array:
@@ -154,9 +158,9 @@ def _latest_audits(taken: list[Entry]) -> list[list[Entry]]:
     audits: dict[int, list[Entry]] = {}
     for entry in taken:
         if entry.is_audit:
-            audits.setdefault(entry.note["audit"], []).append(entry)
+            audits.setdefault(_draw(entry)["audit"], []).append(entry)
     answered = [rows for _, rows in sorted(audits.items()) if any(e.label is not None for e in rows)]
-    sizes = [rows[0].note["pool"] for rows in answered]
+    sizes = [_draw(rows[0])["pool"] for rows in answered]
     return [
         rows for rows, size in zip(answered, sizes, strict=True) if abs(size / sizes[-1] - 1) <= SAME_POOL
     ]
@@ -174,7 +178,7 @@ class _Sample:
         self._firsts = {
             rows[0].row: len(some) / len(entries) for rows, some in zip(audits, reached, strict=True)
         }
-        notes = [entry.note for entry in entries]
+        notes = [_draw(entry) for entry in entries]
         strata = [(note["audit"], note["stratum"]) for note in notes]
         in_audit, in_stratum = Counter(note["audit"] for note in notes), Counter(strata)
         parts = np.array([in_audit[note["audit"]] / len(notes) for note in notes])
@@ -258,7 +262,7 @@ class _Sample:
 
 def _reached(rows: list[Entry]) -> list[Entry]:
     """An audit's rows up to the last that was answered or skipped."""
-    return rows[: 1 + max(i for i, e in enumerate(rows) if e.label is not None or e.status == "skipped")]
+    return rows[: 1 + max(i for i, e in enumerate(rows) if e.label is not None or e.answers)]
 
 
 def lower_bound(ours: Array, others: Array, unseen: float, tail: float) -> float:

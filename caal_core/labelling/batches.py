@@ -4,38 +4,58 @@ import csv
 import io
 import os
 import re
+import secrets
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from caal_core.data.checks import as_count
+from caal_core.data.checks import as_labels
+from caal_core.data.formulas import unescaped
+from caal_core.data.names import listed
 from caal_core.data.tables.reading import text_encoding
-from caal_core.labelling.audit import pending_audit
-from caal_core.labelling.classes import as_class
-from caal_core.labelling.sheets import (
-    sheet_path,
-    unescaped,
-    untyped_columns,
-    unused,
-    workbook_cells,
-    write_sheet,
-)
+from caal_core.labelling.sheets import sheet_path, untyped_columns, unused, workbook_cells, write_sheet
 from caal_core.learner.active_learner import ActiveLearner
+from caal_core.learner.classes import as_class
+from caal_core.learner.typed import Line, answers_on, dated, readings
+from caal_core.parts import PACKAGE
+from caal_core.store.events import Answer, Hold
+from caal_core.store.row_ids import batch_of
 
 
-def write_batch(learner: ActiveLearner, path: str | os.PathLike[str], n: int = 50) -> pd.DataFrame:
-    """Write the next rows to label, with an empty label column, and return the table.
+class Columns(NamedTuple):
+    """The columns that a batch adds, or one line's cells in them."""
 
-    Audit rows that await an answer come first. The only file that it replaces is an earlier batch whose
-    labels have all been read.
+    row_id: str
+    label: str
+    note: str
+    annotator: str
+
+
+def write_batch(
+    learner: ActiveLearner,
+    path: str | os.PathLike[str],
+    n: int = 50,
+    *,
+    overlap: float = 0,
+    annotator: str | None = None,
+    classes: Iterable[Any] = (),
+) -> pd.DataFrame:
+    """Write the next rows that no one else holds, with empty columns to fill in, and return the table.
+
+    The batch holds its rows until it is read or withdrawn. Audit rows that await an answer come first. The
+    only file that it replaces is an earlier batch whose labels have all been read.
 
     Parameters
     ----------
     learner : chooses the rows.
     path : a .xlsx or .csv file.
     n : how many rows.
+    overlap : the share of them that one other person has answered or holds, for a second opinion.
+    annotator : whom the batch is for. The name is written on each line.
+    classes : more classes for a workbook's drop-down list, beside those that the learner knows.
 
     Examples
     --------
@@ -43,36 +63,70 @@ def write_batch(learner: ActiveLearner, path: str | os.PathLike[str], n: int = 5
     >>> learner = ActiveLearner(pd.DataFrame({"size": [1.5, 2.5, 7.5, 9.5]}), "margin")
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     write_batch(learner, f"{folder}/batch.xlsx", 3).columns.tolist()
-    ['row_id', 'label', 'size']
+    ['row_id', 'label', 'note', 'annotator', 'size']
     """
-    path, n = sheet_path(path, (".xlsx", ".csv")), as_count(n, "The batch size")
+    path = sheet_path(path, (".xlsx", ".csv"))
     if path.exists():
         _check_finished(learner, path)
-    rows = pending_audit(learner).tolist()[:n]
-    rows += learner.query(n - len(rows)).tolist()
-    if not rows:
-        raise ValueError("The batch would be empty: no rows are left to label, or n is 0.")
-    table = _shown(learner, rows).copy()
-    id_column, label_column = _column_names(learner)
-    table.insert(0, id_column, learner.row_ids(rows))
-    table.insert(1, label_column, "")
-    write_sheet(table, path, [name for name in untyped_columns(learner) if name != learner.encoder.label])
+    hold = Hold(str(path), [], learner.person(annotator), batch=secrets.token_hex(4))
+    earlier = learner.ledger.askings.hold_of(hold.holder)
+    if earlier is not None and not path.exists():  # that file was sent away, and its rows are still out
+        learner.ledger.record([earlier._replace(holder=f"{path} ({earlier.batch})"), Hold(hold.holder, [])])
+        earlier = None
+    rows = learner.reserve(hold, n, overlap).tolist()
+    try:
+        if not rows:
+            raise ValueError("The batch would be empty: all rows are answered or held, or n is 0.")
+        table, columns = _shown(learner, rows).copy(), _columns(learner)
+        cells = (learner.row_ids(rows, hold.batch), "", "", hold.annotator or "")
+        for place, (name, column) in enumerate(zip(columns, cells, strict=True)):
+            table.insert(place, name, column)
+        offered = [*learner.known_classes, *learner.class_keys, *as_labels(classes)]
+        choices = {columns.label: sorted({*map(str, offered)})}
+        write_sheet(table, path, [name for name in untyped_columns(learner) if name in table], choices)
+    except BaseException:
+        learner.ledger.record([earlier or Hold(hold.holder, [])])
+        raise
     return table
 
 
-def read_batch(
-    learner: ActiveLearner, path: str | os.PathLike[str], encoding: str | None = None
-) -> pd.DataFrame:
-    """Teach the labels filled in, all or none, as one step for `undo`. Blank cells are left for later.
+def withdraw_batch(learner: ActiveLearner, path: str | os.PathLike[str]) -> None:
+    """Let others have the rows of a batch that will not come back. If it does, it can still be read.
 
-    The pool may have changed since the batch was written. Labels whose rows it lacks are counted in a
-    warning, and stay in the file.
+    Parameters
+    ----------
+    learner : the learner that wrote it, or another on the same log.
+    path : the file, or its `holder` as `learner.holds` has it.
+    """
+    holders = set(learner.holds.holder)
+    if (
+        holder := next(
+            (name for name in (str(path), str(Path(path).expanduser().resolve())) if name in holders), None
+        )
+    ) is None:
+        raise ValueError(f"{path} holds no rows. The holders are: {listed(sorted(holders)) or 'none'}.")
+    learner.release(holder)
+
+
+def read_batch(
+    learner: ActiveLearner,
+    path: str | os.PathLike[str],
+    encoding: str | None = None,
+    *,
+    annotator: str | None = None,
+) -> pd.DataFrame:
+    """Teach the labels filled in, all or none, as one step for `undo`, and release the batch's rows.
+
+    Blank lines are left for later, and a note without a label is a skip. Only what has changed since the
+    batch was last read is a new answer, and it dates from when the file was saved. The pool may have changed
+    since the batch was written: a warning counts the labels whose rows it lacks.
 
     Parameters
     ----------
     learner : takes the labels.
     path : a file that `write_batch` wrote, however sorted and saved since.
     encoding : that of a CSV file, if the error asks for it.
+    annotator : who filled it in. By default it is the name in its own column, or else the learner's.
 
     Returns
     -------
@@ -88,97 +142,150 @@ def read_batch(
     ...     read_batch(learner, path).rows.to_dict()
     {'yes': 2}
     """
-    answers, n_absent = _answers(learner, Path(path).expanduser(), encoding)
-    if not answers:
-        raise ValueError(f"{path} has nothing in its {_column_names(learner)[1]!r} column. Was it saved?")
-    known = learner.known_classes
-    news = _unread(learner, answers)
-    learner.teach(list(news), list(news.values()))
-    if n_absent:
-        warnings.warn(
-            f"{n_absent} of the labels in {path} are for rows that the pool lacks, or that were edited. "
-            "They were not taught: read the batch again if those rows return.",
-            stacklevel=2,
-        )
-    counts = pd.Series(list(answers.values()), name="class").value_counts().to_frame("rows")
+    path = Path(path).expanduser()
+    lines, n_unknown = _lines(learner, path, encoding, annotator)
+    if not lines:
+        raise ValueError(f"{path} has nothing in its {_columns(learner).label!r} column. Was it saved?")
+    ledger, known, saved = learner.ledger, learner.known_classes, path.stat().st_mtime
+    answers = [dated(ledger, _as_answer(line, path, saved)) for line in lines if _is_new(learner, line)]
+    corrected = [a.row for a in answers if _own_label(learner, a.row, a.annotator) not in (None, a.label)]
+    outdated = {answer.row for answer in answers if answer.kind == "outdated"}
+    marks = {batch_of(line.row_id) for line in lines}
+    learner.record(
+        answers, [Hold(h.holder, []) for h in ledger.askings.holds() if h.batch and h.batch in marks]
+    )
+
+    disputed = [answer.row for answer in answers if ledger.entry(answer.row).status == "conflict"]
+    for n, message in [
+        (n_unknown, "are for rows that the pool lacks. They were not taught: read it again if those return"),
+        (sum(a.row < 0 for a in answers), "are for rows that the pool lacks: learner.absent lists them"),
+        (
+            len(set(corrected) - outdated),
+            "replace the same person's earlier answers. learner.undo() takes the batch back",
+        ),
+        (
+            len(outdated.intersection(corrected)),
+            "were changed by the same person since it was saved, and those changes stand",
+        ),
+        (len(disputed), "differ from another person's: learner.conflicts lists them"),
+    ]:
+        if n:
+            warnings.warn(f"{n} of the labels in {path} {message}.", skip_file_prefixes=PACKAGE)
+    labels = [line.label for line in lines if line.label is not None and line.row >= 0]
+    counts = pd.Series(labels, name="class").value_counts().to_frame("rows")
     return counts.assign(new=[label not in known for label in counts.index])
+
+
+def _as_answer(line: Line, path: Path, saved: float) -> Answer:
+    kind: Any = "skipped" if line.label is None else "labelled"
+    return Answer(line.row, kind, line.label, line.annotator, line.note, saved, path.name, line.row_id)
+
+
+def _own_label(learner: ActiveLearner, row: int, annotator: str | None) -> Any:
+    return getattr(learner.ledger.entry(row).answer_of(annotator), "label", None)
+
+
+def _is_new(learner: ActiveLearner, line: Line) -> bool:
+    """Whether the line says something that it did not say when it was last read."""
+    if line.label is None and _own_label(learner, line.row, line.annotator) is not None:
+        return False  # a note alone takes no label away
+    if read := [answer for answer in readings(learner.ledger, line) if answer.annotator == line.annotator]:
+        return (read[-1].label, read[-1].note) != (line.label, line.note)
+    # An earlier release did not record which of its batches it had read.
+    was_given = any(
+        a.label == line.label and a.annotator is None for a in answers_on(learner.ledger, line.row)
+    )
+    return batch_of(line.row_id) is not None or not was_given
 
 
 def _check_finished(learner: ActiveLearner, path: Path) -> None:
     try:
-        answers, n_absent = _answers(learner, path)
+        lines, n_unknown = _lines(learner, path)
     except ValueError as error:
         raise FileExistsError(f"{path} exists and was left as it is. {error}") from None
-    if n_unread := len(_unread(learner, answers)) + n_absent:
+    unread = [line for line in lines if _is_new(learner, line)]
+    if n := n_unknown + sum(
+        bool(line.note) or learner.ledger.entry(line.row).label != line.label for line in unread
+    ):
         raise FileExistsError(
-            f"{path} holds {n_unread} labels that the learner lacks: read it, or name another file."
+            f"{path} holds {n} labels that the learner lacks: read it, or name another file."
         )
 
 
-def _unread(learner: ActiveLearner, answers: dict[int, Any]) -> dict[int, Any]:
-    told = {entry.row: entry.label for entry in learner.entries}
-    return {row: label for row, label in answers.items() if told.get(row) != label}
-
-
 def _shown(learner: ActiveLearner, rows: list[int]) -> pd.DataFrame:
+    """The rows' cells, less those that hold an answer or a prediction."""
+    answers = [name for name, role in learner.encoder.roles.items() if role in ("label", "answer")]
+    return learner.cells(rows).drop(columns=answers)
+
+
+def _columns(learner: ActiveLearner) -> Columns:
     label = learner.encoder.label
-    return learner.cells(rows).drop(columns=[] if label is None else [label])
+    table = learner.cells([0]).drop(columns=[] if label is None else [label])
+    return Columns(
+        *unused(["row_id", "label"], table), *unused(["note"], table), *unused(["annotator"], table)
+    )
 
 
-def _column_names(learner: ActiveLearner) -> list[str]:
-    return unused(["row_id", "label"], _shown(learner, [0]))
-
-
-def _answers(learner: ActiveLearner, path: Path, encoding: str | None = None) -> tuple[dict[int, Any], int]:
-    """The label of each row that has one in the file, and the number of labels whose rows are absent."""
+def _lines(
+    learner: ActiveLearner, path: Path, encoding: str | None = None, annotator: str | None = None
+) -> tuple[list[Line], int]:
+    """The lines that were filled in, and the number of others whose rows neither the pool nor a log has."""
     guessed = False
     if encoding is None and path.suffix.lower() != ".xlsx":
         encoding = text_encoding(path.read_bytes())
         guessed = not encoding.lower().startswith("utf")
-    lines = _filled_lines(path, encoding, *_column_names(learner))
-    rows = learner.rows_with_ids([row_id for _, row_id, _ in lines])
+    filled = _filled_lines(path, encoding, _columns(learner))
+    rows = learner.keys_of_ids([cells.row_id for _, cells in filled])
+    people = {name: learner.person(name) for name in {annotator, *(cells.annotator for _, cells in filled)}}
+    only_name = next(iter(named)) if len(named := set(people.values()) - {None}) == 1 else None
     former = learner.former_names
     known = list(dict.fromkeys([*learner.known_classes, *learner.class_keys, *former]))
-    answers: dict[int, Any] = {}
-    for number, row_id, text in lines:
-        if row_id not in rows:
+    lines: dict[tuple[int, str | None], Line] = {}
+    for number, cells in filled:
+        if cells.row_id not in rows:
             raise ValueError(
-                f"Line {number} of {path} has the id {row_id!r}, which is no row of this pool: "
+                f"Line {number} of {path} has the id {cells.row_id!r}, which is no row of this pool: "
                 "the id was edited, or the batch is from another pool."
             )
-        label = as_class(text, known)
-        if label not in known:
-            if guessed and not text.isascii():
+        label = as_class(cells.label, known) if cells.label.strip() else None
+        if label is not None and label not in known:
+            if guessed and not cells.label.isascii():
                 raise ValueError(
-                    f"{path} does not say how it is encoded, so line {number} may not really say {text!r}. "
-                    'Save it as "CSV UTF-8", or pass encoding=, such as "cp1252".'
+                    f"{path} does not say how it is encoded, so line {number} may not really say "
+                    f'{cells.label!r}. Save it as "CSV UTF-8", or pass encoding=, such as "cp1252".'
                 )
             known.append(label)
-        label = former.get(label, label)
-        if (row := rows[row_id]) is not None and answers.setdefault(row, label) != label:
-            raise ValueError(f"{path} gives {row_id} two labels, {answers[row]!r} and {label!r}.")
-    if lines and not answers:
+        if (row := rows[cells.row_id]) is None:
+            continue
+        name = people[annotator] or people[cells.annotator] or only_name
+        line = Line(cells.row_id, row, former.get(label, label), cells.note.strip(), name)
+        if name is None:  # whoever it was last read for
+            read = readings(learner.ledger, line)
+            line = line._replace(annotator=read[-1].annotator if read else learner.annotator)
+        if (first := lines.setdefault((row, line.annotator), line)).label != line.label:
+            raise ValueError(f"{path} gives {cells.row_id} two labels, {first.label!r} and {line.label!r}.")
+    if filled and not lines:
         raise ValueError(f"None of the labelled rows of {path} is here: the batch is from another pool.")
-    return answers, list(rows.values()).count(None)
+    return [*lines.values()], list(rows.values()).count(None)
 
 
-def _filled_lines(
-    path: Path, encoding: str | None, id_column: str, label_column: str
-) -> list[tuple[int, str, str]]:
-    """The number, id and label of each line with a label. A sort may have moved even the header."""
+def _filled_lines(path: Path, encoding: str | None, columns: Columns) -> list[tuple[int, Columns]]:
+    """The number and cells of each line with a label or a note. A sort may have moved even the header."""
     filled, found = [], False
     for grid in _grids(path, encoding):
         names = ([_as_name(cell) for cell in line] for line in grid)
-        header = next((line for line in names if id_column in line and label_column in line), None)
+        header = next((line for line in names if columns.row_id in line and columns.label in line), None)
         if header is None:
             continue
-        found, columns = True, (header.index(id_column), header.index(label_column))
+        found, places = True, [header.index(name) if name in header else None for name in columns]
         for number, line in enumerate(grid, 1):
-            row_id, text = (line[i] if i < len(line) else "" for i in columns)
-            if text.strip() and _as_name(row_id) != id_column:
-                filled.append((number, row_id.strip(), text))
+            cells = Columns(*(line[i] if i is not None and i < len(line) else "" for i in places))
+            if (cells.label.strip() or cells.note.strip()) and _as_name(cells.row_id) != columns.row_id:
+                filled.append((number, cells._replace(row_id=cells.row_id.strip())))
     if not found:
-        raise ValueError(f"{path} is not a batch: it lacks the columns {id_column!r} and {label_column!r}.")
+        raise ValueError(
+            f"{path} is not a batch: it lacks the columns {columns.row_id!r} and {columns.label!r}."
+        )
     return filled
 
 

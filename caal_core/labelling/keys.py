@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from caal_core.labelling.classes import as_class
 from caal_core.learner.active_learner import ActiveLearner
+from caal_core.learner.classes import as_class
 
 DIGITS, LETTERS = "1234567890", "abcdefghijklmopqrtvwxyz"  # n, s and u are new class, skip and undo
 KEYS = DIGITS + LETTERS

@@ -97,7 +97,7 @@ class Panel:
             entry = self._learner.entry(row)
             unlabelled = "skipped" if entry.status == "skipped" else None
             answer = unlabelled if entry.label is None else str(entry.label)
-            remark = "audit" if entry.status == "audit" else "from the file" if entry.note == "column" else ""
+            remark = "audit" if entry.status == "audit" else "from the file" if entry.from_column else ""
             items.append(
                 {"row": row, "text": text, "answer": answer, "hue": hues.get(entry.label), "remark": remark}
             )

@@ -145,6 +145,6 @@ def recall_estimate(learner: ActiveLearner, recall: float = 0.95, confidence: fl
     answered = [entry for entry in learner.entries_as_taken if entry.label is not None]
     wanted = {label: is_class(label, learner.find) for label in {entry.label for entry in answered}}
     hits = np.array([wanted[entry.label] for entry in answered], bool)
-    in_turn = np.array([entry.status == "labelled" and entry.note != "column" for entry in answered], bool)
+    in_turn = np.array([entry.status == "labelled" and not entry.from_column for entry in answered], bool)
     unread = learner.n_rows - len(answered)
     return RecallEstimate(hits[in_turn], unread, int(hits[~in_turn].sum()), recall, confidence)

@@ -3,11 +3,12 @@
 import hashlib
 import os
 import tempfile
+import warnings
 from collections import Counter
 from contextlib import suppress
-from itertools import count
+from itertools import compress, count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import ZipFile
 
 import numpy as np
@@ -16,33 +17,43 @@ import pandas as pd
 from caal_core.find.search import is_class
 from caal_core.labelling.sheets import sheet_path, untyped_columns, unused, workbook_cells, write_sheet
 from caal_core.learner.active_learner import ActiveLearner
-from caal_core.parts import Array
+from caal_core.learner.team import UNNAMED, signature
+from caal_core.learner.typed import answers_on, timestamp
+from caal_core.parts import PACKAGE, Array
 
-ADDED = [
-    "label",
-    "source",
-    "prediction",
-    "confidence",
-    "rank",
-]  # the last only in a ranked export, or under find=
-SUFFIXES = (".csv", ".xlsx", ".parquet")
+SUFFIXES = (".csv", ".xlsx", ".parquet", ".ris")
 GIVEN = ["labelled", "audit"]
+SIGNATURE = ("annotator", "note", "answered")
+
+
+class FileChangedWarning(UserWarning):
+    """The pool's file is no longer as the learner read it."""
+
+
+class _Export(NamedTuple):
+    """The table, its form for a file, and what each added column is called in them."""
+
+    table: pd.DataFrame
+    stored: pd.DataFrame
+    names: dict[str, str]
 
 
 def export(
     learner: ActiveLearner, path: str | os.PathLike[str] | None = None, ranked: bool | None = None
 ) -> pd.DataFrame:
-    """The pool's cells as written, with four more columns.
+    """The pool's cells as written, with four more columns or so.
 
     `label` is the label where there is one and the prediction elsewhere, and `source` says which:
-    "labelled", "audit" or "predicted". `confidence` is the model's probability for `prediction`.
+    "labelled", "audit" or "predicted". A "conflict" has no label. `confidence` is the model's probability
+    for `prediction`. `annotator` and `note` follow if there are any and, with a log, when it was `answered`.
     Under `find` there is also a `rank`: the rows found, the unread ones from the likeliest, then the rest.
 
     Parameters
     ----------
     learner : has the labels and the model.
-    path : a .csv, .xlsx or .parquet file to write as well. The only file that is replaced is an earlier
-        export that holds nothing of its own: no note, and no label that the learner lacks.
+    path : a .csv, .xlsx or .parquet file to write as well or, for references, a .ris file, which gets no
+        predictions. The only file that is replaced is an earlier export that holds nothing of its own: no
+        note, and no label that the learner lacks.
     ranked : whether to sort the rows by rank. By default they are, if the learner has a class to find.
 
     Examples
@@ -59,47 +70,71 @@ def export(
     if ranked and learner.find is None:
         raise ValueError("Rows are ranked by how likely they are to be of one class: give the learner find=.")
     path = None if path is None else sheet_path(path, SUFFIXES)
-    table, stored = _tables(learner, ranked)
+    if learner.file_changed:
+        warnings.warn(
+            f"{' or '.join(file.name for file in learner.paths)} has changed since it was opened, and this "
+            "export has the rows as they were. Open it again to export them as they are.",
+            FileChangedWarning,
+            skip_file_prefixes=PACKAGE,
+        )
+    made = _made(learner, ranked)
     if path is not None:
-        if reason := _reason_to_spare(learner, path, stored):
+        if reason := _reason_to_spare(learner, path, made):
             raise FileExistsError(f"{path} {reason}, and was left as it is. Name another file.")
-        write_sheet(stored, path, untyped_columns(learner))
-        mark = [_file_digest(path), _pattern(stored.iloc[:, -_n_added(learner) + 2])]
+        _write(learner, made, path)
+        mark = [_file_digest(path), _pattern(made.stored[made.names["prediction"]])]
         with suppress(OSError):  # a log that is read-only can still be exported from
             learner.remember(exports=learner.recall("exports", {}) | {path.name: mark})
-    return table
+    return made.table
 
 
 def free_path(learner: ActiveLearner, path: str | os.PathLike[str]) -> Path:
     """The first of "name.csv", "name (2).csv" and so on that `export` would write."""
-    first, stored = sheet_path(path, SUFFIXES), None
+    first, made = sheet_path(path, SUFFIXES), None
     for number in count(1):
         path = first if number == 1 else first.with_stem(f"{first.stem} ({number})")
         if not path.exists() or _is_untouched(learner, path):
             break
-        stored = _tables(learner, None)[1] if stored is None else stored
-        if not _reason_to_spare(learner, path, stored):
+        made = made or _made(learner, None)
+        if not _reason_to_spare(learner, path, made):
             break
     return Path(path)
 
 
-def _tables(learner: ActiveLearner, ranked: bool | None) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The export, and its form for a file: there an index that does more than count the rows is data."""
-    table = learner.cells()
-    columns = _added_columns(learner)
-    table = stored = table.assign(**dict(zip(unused(ADDED[: len(columns)], table), columns, strict=True)))
+def _made(learner: ActiveLearner, ranked: bool | None) -> _Export:
+    """In a file, an index that does more than count the rows is data."""
+    cells, columns = learner.cells(), _added_columns(learner)
+    names = dict(zip(columns, unused([*columns], cells), strict=True))
+    prefix = names["label"].removesuffix("label")
+    for name, column in _signatures(learner).items():  # a pool's own notes do not rename the label column
+        (names[name],), columns[name] = unused([prefix + name], cells), column
+    table = stored = cells.assign(**{names[name]: column for name, column in columns.items()})
+    is_ranked = learner.find is not None and ranked is not False
     if table.index.names != [None] or not table.index.equals(pd.RangeIndex(len(table))):
-        names = [
-            f"index_{level}" if name is None else str(name) for level, name in enumerate(table.index.names)
-        ]
-        stored = table.reset_index(names=unused(names, table))
-    elif table.shape[1] == len(columns) and ranked is not False and learner.find is not None:
+        levels = [f"index_{i}" if name is None else str(name) for i, name in enumerate(table.index.names)]
+        stored = table.reset_index(names=unused(levels, table))
+    elif cells.shape[1] == 0 and is_ranked:
         stored = table.reset_index(names="row")  # a sparse pool has no cells to know its rows by
-    order = slice(None) if learner.find is None or ranked is False else np.argsort(columns[-1])
-    return table.iloc[order], stored.iloc[order]
+    order = np.argsort(columns["rank"]) if is_ranked else slice(None)
+    return _Export(table.iloc[order], stored.iloc[order], names)
 
 
-def _added_columns(learner: ActiveLearner) -> list[Any]:
+def _write(learner: ActiveLearner, made: _Export, path: Path) -> None:
+    if path.suffix.lower() != ".ris":
+        write_sheet(made.stored, path, untyped_columns(learner))
+        return
+    from caal_core.data.tables.ris import write_ris
+
+    table, names = made.stored, made.names
+    source = table[names["source"]].fillna("predicted")
+    labels = table[names["label"]].astype(object).where(source.isin(GIVEN), None)
+    included = [None if y is None or learner.find is None else is_class(y, learner.find) for y in labels]
+    added = [column for name, column in names.items() if name not in ("prediction", "confidence")]
+    table = table.assign(**{names["label"]: labels, names["source"]: source.replace("predicted", "unread")})
+    write_ris(table.drop(columns=[names["prediction"], names["confidence"]]), path, included, added)
+
+
+def _added_columns(learner: ActiveLearner) -> dict[str, Any]:
     n_classes, n_rows = len(learner.classes_), learner.n_rows
     prediction, confidence = np.full(n_rows, None), np.full(n_rows, np.nan)
     if n_classes:
@@ -109,13 +144,29 @@ def _added_columns(learner: ActiveLearner) -> list[Any]:
             confidence = probability.round(4)
     label, source = prediction.copy(), np.full(n_rows, "predicted" if n_classes else None, dtype=object)
     for entry in learner.entries:
-        if entry.label is not None:
+        if entry.label is not None or entry.status == "conflict":
             label[entry.row], source[entry.row] = entry.label, entry.status
-    columns = [
-        *(pd.Series(values).infer_objects().array for values in (label, source, prediction)),
-        confidence,
-    ]
-    return columns if learner.find is None else [*columns, _ranks(learner)]
+    texts = {"label": label, "source": source, "prediction": prediction}
+    columns = {name: pd.Series(values).infer_objects().array for name, values in texts.items()}
+    return columns | {"confidence": confidence} | ({} if learner.find is None else {"rank": _ranks(learner)})
+
+
+def _signatures(learner: ActiveLearner) -> dict[str, Any]:
+    """Who answered and their notes, if there are any, and the times by which a log knows its answers."""
+    cells = np.full((len(SIGNATURE), learner.n_rows), None)
+    for entry in learner.entries:
+        if entry.answers:
+            annotator, note, time = signature(entry)
+            cells[:, entry.row] = (
+                annotator or None,
+                note or None,
+                None if entry.from_column else timestamp(time),
+            )
+    is_wanted = [cells[0].any(), cells[1].any(), learner.log_path is not None]
+    return {
+        name: pd.array(column, "str")
+        for name, column in compress(zip(SIGNATURE, cells, strict=True), is_wanted)
+    }
 
 
 def _ranks(learner: ActiveLearner) -> Array:
@@ -124,23 +175,21 @@ def _ranks(learner: ActiveLearner) -> Array:
 
     wanted, entries = learner.find, learner.entries
     found, undecided, rest = ([e.row for e in entries if group(e.label) == g] for g in range(3))
-    return np.argsort([*found, *learner.query(learner.n_rows).tolist(), *undecided, *rest]) + 1
-
-
-def _n_added(learner: ActiveLearner) -> int:
-    return len(ADDED) - (learner.find is None)
+    return np.argsort([*found, *learner.ranking().tolist(), *undecided, *rest]) + 1
 
 
 def _is_untouched(learner: ActiveLearner, path: Path) -> bool:
     """Whether the file is, byte for byte, the last export that these labels gave under its name."""
     mark = learner.recall("exports", {}).get(path.name)
-    return mark is not None and path != learner.path and mark[0] == _file_digest(path)
+    return mark is not None and path not in learner.paths and mark[0] == _file_digest(path)
 
 
-def _reason_to_spare(learner: ActiveLearner, path: Path, table: pd.DataFrame) -> str | None:
-    """What would be lost if the table took the file's place, or None if nothing would."""
+def _reason_to_spare(learner: ActiveLearner, path: Path, made: _Export) -> str | None:
+    """What would be lost if the export took the file's place, or None if nothing would."""
     if not path.exists() or _is_untouched(learner, path):
         return None
+    if path.suffix.lower() == ".ris":
+        return "is not as this learner last exported it"
     try:
         old = _read_back(path)
     except ValueError:
@@ -148,33 +197,56 @@ def _reason_to_spare(learner: ActiveLearner, path: Path, table: pd.DataFrame) ->
     if old is None:
         return "has comments or sheets that were added to it"
     with tempfile.TemporaryDirectory() as folder:  # so that both are read in the same way
-        write_sheet(table, draft := Path(folder, path.name), untyped_columns(learner))
+        _write(learner, made, draft := Path(folder, path.name))
         new = _read_back(draft)
     assert new is not None
-    if list(old.columns) != list(new.columns):
-        is_export = set(new.columns) < set(old.columns)
+    names = made.names
+    needed = [name for name in new.columns if name not in map(names.get, SIGNATURE)]
+    if list(old.columns[: len(needed)]) != needed or not set(old.columns) <= set(new.columns):
+        is_export = set(needed) < set(old.columns)
         return (
             "has columns that were added to it" if is_export else "exists and is not an export of this pool"
         )
 
-    n_cells = new.shape[1] - _n_added(learner)
-    if _lines(old.iloc[:, :n_cells]) - _lines(new.iloc[:, :n_cells]):
+    cells, label, source = (
+        [name for name in needed if name not in names.values()],
+        names["label"],
+        names["source"],
+    )
+    if _lines(old[cells]) - _lines(new[cells]):
         return "holds cells that the pool lacks, such as notes or corrections"
-    label, source, prediction, *numbers = (old.iloc[:, i] for i in range(n_cells, old.shape[1]))
-    given = source.isin(GIVEN) | (label != prediction)  # the last were typed in
-    known = new.iloc[:, n_cells + 1].isin(GIVEN)
-    if _lines(old[given].iloc[:, : n_cells + 1]) - _lines(new[known].iloc[:, : n_cells + 1]):
+    is_typed = (old[label] != old[names["prediction"]]) & (old[label] != "")
+    given, known = old[old[source].isin(GIVEN) | is_typed], new[new[source].isin(GIVEN)]
+    if _lines(given[[*cells, label]]) - _lines(known[[*cells, label]]):
         return "holds labels that this learner lacks"
     mark = learner.recall("exports", {}).get(path.name)
-    is_as_written = (
-        source.isin([*GIVEN, "predicted", ""]).all()
-        and prediction.isin(
-            [*new.iloc[:, n_cells], *new.iloc[:, n_cells + 2], *map(str, learner.known_classes), ""]
+    if not _is_as_written(learner, old, new, names) or (
+        mark and mark[1] != _pattern(old[names["prediction"]])
+    ):
+        return "has been edited in the columns that an export adds"
+    return None
+
+
+def _is_as_written(
+    learner: ActiveLearner, old: pd.DataFrame, new: pd.DataFrame, names: dict[str, str]
+) -> bool:
+    """Whether an earlier export's added columns hold only what an export could have put there."""
+    answers = [answer for row in learner.ledger.history for answer in answers_on(learner.ledger, row)]
+    values = {
+        "source": [*GIVEN, "predicted", "conflict"],
+        "prediction": [*new[names["label"]], *map(str, learner.known_classes)],
+        "annotator": [UNNAMED, *(answer.annotator for answer in answers)],
+        "note": [answer.note for answer in answers],
+    }
+    columns = {name: old[column] for name, column in names.items() if column in old and name != "label"}
+    return all(
+        (
+            column.isin(["", *values[name], *new[names[name]]])
+            if name in values
+            else column.str.fullmatch(r"[-\d.e:TZ]*")
         ).all()
-        and all(column.str.fullmatch(r"[-\d.e]*").all() for column in numbers)
-        and (mark is None or mark[1] == _pattern(prediction))
+        for name, column in columns.items()
     )
-    return None if is_as_written else "has been edited in the columns that an export adds"
 
 
 def _read_back(path: Path) -> pd.DataFrame | None:

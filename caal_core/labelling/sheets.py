@@ -2,8 +2,7 @@
 
 import math
 import os
-import re
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any
@@ -12,10 +11,9 @@ import numpy as np
 import pandas as pd
 
 from caal_core.data.files import replacing
+from caal_core.data.formulas import escaped
 from caal_core.learner.active_learner import ActiveLearner
 
-SIGNED_NUMBER = r"[+-](?:[$€£¥₹]?\d*(?:[.,]\d+)*(?<=\d)(?:[eE][+-]?\d+)?(?: ?[%$€£¥₹])?|-?)\Z"
-FORMULA = re.compile(rf"'*(?:[\t\r]|\s*(?!{SIGNED_NUMBER})[=+\-@])")  # but not a number, or a dash for a gap
 PLAIN_NUMBER = r"(?:-?[1-9]\d{0,14}|0|-?(?:0|[1-9]\d*)\.\d*[1-9])?"  # as a sheet would write it, or a gap
 XLSX_ROWS, XLSX_COLUMNS, XLSX_CHARACTERS, XLSX_DIGITS = 1_048_575, 16_384, 32_767, 15
 FIRST_DATE = date(1900, 3, 1)  # spreadsheets have no earlier dates, or disagree on them
@@ -41,15 +39,25 @@ def unused(names: list[str], table: pd.DataFrame) -> list[str]:
     return names
 
 
-def write_sheet(table: pd.DataFrame, path: Path, untyped: Collection[Hashable] = ()) -> None:
+def write_sheet(
+    table: pd.DataFrame,
+    path: Path,
+    untyped: Collection[Hashable] = (),
+    choices: Mapping[str, Sequence[str]] | None = None,
+) -> None:
     """Write a whole .xlsx, .parquet or .csv file or, on failure, leave what was there.
 
-    Of the `untyped` columns, a workbook gets as numbers those in which every number reads the same.
+    Of the `untyped` columns, a workbook gets as numbers those in which every number reads the same. The
+    cells of a column in `choices` get a drop-down list there, and still take any other text.
     """
     table, suffix = table.rename(columns=str), path.suffix.lower()
     with replacing(path) as draft:
         if suffix == ".xlsx":
-            _write_xlsx(table.assign(**{str(n): _numbers_if_alike(table[str(n)]) for n in untyped}), draft)
+            _write_xlsx(
+                table.assign(**{str(n): _numbers_if_alike(table[str(n)]) for n in untyped}),
+                draft,
+                choices or {},
+            )
         elif suffix == ".parquet":
             mixed = [name for name in table if _is_mixed(table[name])]
             table.astype(dict.fromkeys(mixed, "string")).to_parquet(draft, index=False)
@@ -80,16 +88,6 @@ def workbook_cells(path: Path) -> list[list[list[str]]]:
     ]
 
 
-def escaped(cell: Any) -> Any:
-    """CSV cannot mark a cell as text, so what would be run as a formula gets an apostrophe."""
-    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
-
-
-def unescaped(text: str) -> str:
-    """The text that `escaped` was given."""
-    return text[1:] if text.startswith("'") and FORMULA.match(text) else text
-
-
 def _is_mixed(column: pd.Series) -> bool:
     """Whether the cells are of several types, and not all vectors."""
     is_mixed = pd.api.types.infer_dtype(column).startswith("mixed")
@@ -99,7 +97,11 @@ def _is_mixed(column: pd.Series) -> bool:
 def _escaped_column(column: pd.Series) -> pd.Series:
     if column.dtype.kind in "biufmM":
         return column
-    return pd.Series([escaped(_listed(cell)) for cell in column.tolist()], index=column.index, dtype=object)
+    return pd.Series(
+        [escaped(c) if isinstance(c, str) else _listed(c) for c in column.tolist()],
+        index=column.index,
+        dtype=object,
+    )
 
 
 def _listed(cell: Any) -> Any:
@@ -116,7 +118,7 @@ def _numbers_if_alike(column: pd.Series) -> pd.Series:
     return column.mask(column == "").astype(float)
 
 
-def _write_xlsx(table: pd.DataFrame, path: Path) -> None:
+def _write_xlsx(table: pd.DataFrame, path: Path, choices: Mapping[str, Sequence[str]]) -> None:
     from xlsxwriter import Workbook
     from xlsxwriter.exceptions import FileCreateError
 
@@ -158,10 +160,27 @@ def _write_xlsx(table: pd.DataFrame, path: Path) -> None:
                 sheet.write_datetime(row, column, cell, time_formats[kind])
             else:
                 write_text(row, column, str(_listed(cell)))
+    _add_drop_downs(book, sheet, table, choices)
     try:
         book.close()
     except FileCreateError as error:
         raise error.args[0] from None
+
+
+def _add_drop_downs(book: Any, sheet: Any, table: pd.DataFrame, choices: Mapping[str, Sequence[str]]) -> None:
+    """Each list lies on a hidden sheet: one within the rule is short, and cannot hold a comma."""
+    for name, texts in choices.items():
+        if texts:
+            hidden, column = book.add_worksheet(f"{name} choices"[-31:]), table.columns.get_loc(name)
+            hidden.hide()
+            for row, text in enumerate(texts):
+                hidden.write_string(row, 0, text)
+            rule = {
+                "validate": "list",
+                "source": f"='{hidden.name}'!$A$1:$A${len(texts)}",
+                "show_error": False,
+            }
+            sheet.data_validation(1, column, len(table), column, rule)
 
 
 def _is_number(cell: Any) -> bool:

@@ -12,7 +12,6 @@ import traitlets
 
 from caal_core.data.checks import as_labels
 from caal_core.labelling.audit import PoolChangedWarning, draw_audit, pending_audit
-from caal_core.labelling.classes import as_class
 from caal_core.labelling.display import fields, rendering
 from caal_core.labelling.export_button import ExportButton
 from caal_core.labelling.kernel_lock import between_cells
@@ -21,6 +20,7 @@ from caal_core.labelling.overview import Overview
 from caal_core.labelling.panel import Panel
 from caal_core.labelling.question import AUDIT_ROWS, question
 from caal_core.learner.active_learner import ActiveLearner
+from caal_core.learner.classes import as_class
 from caal_core.learner.labelled_pool import LeakWarning
 from caal_core.store.ledger import Entry
 

@@ -7,8 +7,10 @@ predictions (`Predicting`).
 import copy
 import os
 import secrets
+import time
+import warnings
 from collections.abc import Callable, Collection, Hashable, Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,17 +19,21 @@ from sklearn.exceptions import NotFittedError
 
 from caal_core.cycle import Cycle
 from caal_core.data.checks import as_count, as_positions
+from caal_core.data.columns.roles import LeftOutWarning
 from caal_core.data.text.embedding import as_embedder
 from caal_core.data.text.texts import Texts
 from caal_core.goals.goals import check_costs
-from caal_core.learner.aims import Aims
+from caal_core.learner import team
+from caal_core.learner.aims import FIND_FALSE, Aims
 from caal_core.learner.doubts import doubted_labels
-from caal_core.learner.labelled_pool import LabelledPool, sorted_classes
+from caal_core.learner.labelled_pool import AbsentWarning, LabelledPool, LeakWarning, sorted_classes
+from caal_core.learner.opening import noting
 from caal_core.learner.prediction import Answer, OneClass, Predicting, Predictor, answers
 from caal_core.learner.preparing import Preparer
 from caal_core.learner.working_set import WorkingSet
 from caal_core.methods import Method
-from caal_core.parts import Array, Matrix, Model, Rows, TrainingSet
+from caal_core.parts import NO_ROWS, PACKAGE, Array, Matrix, Model, Rows, TrainingSet
+from caal_core.store.events import Asking, Event, Hold
 from caal_core.store.ledger import Ledger
 
 SAMPLE_ROWS, SAMPLE_TEXTS = 2_000, 500
@@ -36,20 +42,20 @@ SAMPLE_ROWS, SAMPLE_TEXTS = 2_000, 500
 class ActiveLearner(LabelledPool, Predicting):
     """Chooses which rows of a pool to label, and learns from the answers.
 
-    A log remembers the columns' roles, the goal, `find`, `about` and the reading options. Left at None, each
-    is as it was last time; False takes it away.
+    A log remembers the columns' roles, the goal, `find`, `about`, `embedding` and the reading options. Left
+    at None, each is as it was last time; False takes it away.
 
     Parameters
     ----------
-    pool : the path of a table, or a DataFrame, array, sparse matrix or list of texts, unscaled.
-        Rows are named by their position.
+    pool : the path of a table or a list of paths, or a DataFrame, array, sparse matrix or list of texts,
+        unscaled. Rows are named by their position.
     method : a method's name, or a `Method`.
     classifier : a scikit-learn classifier or pipeline to use in place of the method's model.
     random_state : the seed, or None for a fresh one.
     label : the column that holds labels already known.
     ignore : columns that are not features.
     keep : columns that are features, though they look like ids or like the answer.
-    key : the column that identifies a row. Without one, the log knows a row by its cells.
+    key : the column that identifies a row. By default it is a column of ids, if there is one.
     goal : what predictions and queries serve: "f1" (the default method's own), "balanced", "accuracy", or a
         mapping from classes to the cost of missing one.
     find : a class. Queries then ask for the rows likeliest to be of it.
@@ -59,10 +65,12 @@ class ActiveLearner(LabelledPool, Predicting):
     embedding : whether the pool's numbers, or its columns of vectors, are an embedding. By default they are
         if the rows have length 1, or there are 192 or more fractions on one scale.
     log : an SQLite file that stores every answer. Opening it again resumes, even if the rows have changed.
+    annotator : the name of the person who answers. All who give none count as one person.
     **reading : options of `read_table`, if the pool is a path.
 
     Attributes
     ----------
+    messages : what opening the pool warned of, but for absent rows, leaks and columns left out.
     notes : what the last query reported.
     expected_classes : classes that the costs in `goal` may name before any row has them.
 
@@ -98,6 +106,7 @@ class ActiveLearner(LabelledPool, Predicting):
         embed: Any = True,
         embedding: bool | None = None,
         log: str | os.PathLike[str] | None = None,
+        annotator: str | None = None,
         **reading: Any,
     ) -> None:
         self._recipe = Method.named(method).using(classifier)
@@ -105,15 +114,19 @@ class ActiveLearner(LabelledPool, Predicting):
         self.notes: dict[str, float] = {}
         self.expected_classes: Collection[Any] = ()
         given = Aims.checked(goal, find, about)
-        self._embedder, self._embedding = as_embedder(embed), embedding
-        super().__init__(pool, {"label": label, "ignore": ignore, "keep": keep, "key": key}, reading, log)
-
-        self._since = len(self.ledger.renamings)
-        since, stored = self.recall("aims", (0, Aims()))
-        aims = Aims.from_json(stored).renamed(self.ledger.renamings[since:]).updated(given, self.former_names)
-        has_own_goal = self._recipe.follows_paper or (isinstance(method, Method) and method.goal is not None)
-        self._start(aims._replace(goal=None) if has_own_goal and "goal" not in given else aims)
-        self._opened(aims=[self._since, aims.to_json()])
+        self._embedder, self._finds_false = as_embedder(embed), find is False
+        self.messages: list[str] = []
+        with noting(self.messages, but=(AbsentWarning, LeakWarning, LeftOutWarning)):
+            roles = {"label": label, "ignore": ignore, "keep": keep, "key": key}
+            super().__init__(pool, roles, reading, log, annotator)
+            self._embedding = self.recall("embedding") if embedding is None else embedding
+            self._since = len(self.ledger.renamings)
+            aims = self._recalled_aims().updated(given, self.former_names)
+            has_own_goal = self._recipe.follows_paper or (
+                isinstance(method, Method) and method.goal is not None
+            )
+            self._start(aims._replace(goal=None) if has_own_goal and "goal" not in given else aims)
+            self._opened(aims=[self._since, aims.to_json()], embedding=self._embedding)
 
     def __repr__(self) -> str:
         return f"ActiveLearner({self.method.name!r}, {len(self.ledger.rows)} of {self.n_rows} rows labelled)"
@@ -131,22 +144,63 @@ class ActiveLearner(LabelledPool, Predicting):
 
         Parameters
         ----------
-        n : how many rows; fewer come back only if fewer are left.
+        n : how many rows; fewer come back only if fewer are left that no batch or widget holds.
         """
+        ledger = self.ledger
+        ledger.refresh()
+        rows = self._choose(as_count(n, "The batch size"), team.held_rows(ledger))
+        ledger.askings.offer(Asking(rows.tolist(), time.time(), self._pool_number, self.annotator))
+        return rows
+
+    def ranking(self) -> Array:
+        """Every available row, held or not, in the order of one query for them all. It asks nothing."""
         self.ledger.refresh()
-        available, working_set = self.ledger.available, self._working_set
-        n = min(as_count(n, "The batch size"), int(np.count_nonzero(available)))
-        if n == 0:
-            return np.empty(0, np.intp)
+        return self._choose(self.n_rows, ())
 
-        def ask(cycle: Cycle) -> Array:
-            if working_set is None:
-                rows, self.notes = cycle.query(available, n)
-                return rows
-            rows, self.notes = cycle.query(available[working_set.members], n)
-            return working_set.members[rows]
+    def hold(self, n: int, holder: str, overlap: float = 0, seconds: float | None = None) -> Array:
+        """Choose rows that no one else holds, and reserve them in place of the holder's earlier ones.
 
-        return self._run(ask, batch=n)
+        Audit rows that await an answer come first. The rest are chosen as if the others' rows were labelled.
+
+        Parameters
+        ----------
+        n : how many rows; fewer come back only if fewer are left.
+        holder : any name of the sheet or widget that will show them.
+        overlap : the share of them that one other person has answered or holds, for a second opinion.
+        seconds : how soon they are released by themselves, if ever.
+        """
+        try:
+            return self.reserve(Hold(holder, [], self.annotator), n, overlap, seconds)
+        except OSError:  # a log that is read-only can still be looked at; an answer will say what is wrong
+            return self.query(n)
+
+    def reserve(self, hold: Hold, n: int, overlap: float, seconds: float | None = None) -> Array:
+        """Fill a hold with rows as `hold` does, and record it. A batch's may be for another person."""
+        ledger, n = self.ledger, as_count(n, "The batch size")
+        not_by = [] if hold.batch and hold.annotator is None else [hold.annotator]
+        while True:  # until no other writer has taken one of the rows in the meantime
+            ledger.refresh()
+            held, rng = (
+                team.held_rows(ledger, hold.holder),
+                np.random.default_rng([self.seed, len(ledger.taken)]),
+            )
+            n_seconds = team.n_second_opinions(ledger, hold.annotator, n, overlap)
+            again = rng.permutation(team.seen_once(ledger, hold.holder, not_by) if n_seconds else NO_ROWS)
+            again = again[:n_seconds].tolist()
+            audit = [row for row in ledger.pending_audit() if row not in held][: n - len(again)]
+            new = self._choose(n - len(again) - len(audit), held).tolist()
+            rows = audit + new
+            for row in again:  # anywhere, so that nothing marks them out
+                rows.insert(rng.integers(len(rows) + 1), row)
+            now = time.time()
+            events: list[Event] = (
+                [Asking(new, now, self._pool_number, hold.annotator, hold.holder)] if new else []
+            )
+            events.append(hold._replace(rows=rows, until=None if seconds is None else now + seconds))
+            if ledger.record(
+                events, check=partial(team.are_open, ledger, hold.holder, not_by, audit + new, again)
+            ):
+                return np.array(rows, np.intp)
 
     def predictor(self) -> Predictor:
         """The fitted model alone, to pickle and use in another process or on next month's file."""
@@ -176,6 +230,7 @@ class ActiveLearner(LabelledPool, Predicting):
         """A learner of the same pool and method, with no answers and no log."""
         twin = copy.copy(self)
         twin.ledger, twin._since = Ledger(self.n_rows, {}), 0
+        twin._pool_number, twin._arrivals = 0, None
         twin._start(self._aims.renamed(self.ledger.renamings[self._since :]))
         return twin
 
@@ -223,6 +278,39 @@ class ActiveLearner(LabelledPool, Predicting):
     def _embedded_texts(self) -> Texts | None:
         return self._preparer.embedded_texts
 
+    def _recalled_aims(self) -> Aims:
+        since, stored = self.recall("aims", (0, Aims()))
+        aims = Aims.from_json(stored).renamed(self.ledger.renamings[since:])
+        if self._finds_false and aims.find is not None:
+            self._finds_false = False
+            if any(isinstance(label, bool) for label in self.known_classes):
+                warnings.warn(
+                    f"The search for {aims.find!r} has ended. {FIND_FALSE}", skip_file_prefixes=PACKAGE
+                )
+        return aims
+
+    def _choose(self, n: int, held: Collection[int]) -> Array:
+        """The best `n` available rows that are not held, given that the held ones are being labelled."""
+        available, working_set, pending = self.ledger.available, self._working_set, NO_ROWS
+        if held:
+            pending, available = (
+                np.array(sorted(row for row in held if available[row]), np.intp),
+                available.copy(),
+            )
+            available[pending] = False
+        if (n := min(n, int(np.count_nonzero(available)))) == 0:
+            return np.empty(0, np.intp)
+
+        def ask(cycle: Cycle) -> Array:
+            if working_set is None:
+                rows, self.notes = cycle.query(available, n, pending)
+                return rows
+            members = working_set.members
+            rows, self.notes = cycle.query(available[members], n, members.searchsorted(pending))
+            return members[rows]
+
+        return self._run(ask, n, pending)
+
     def _start(self, aims: Aims) -> None:
         self._method = method = aims.applied(self._recipe)
         if aims.about is not None and not self.encoder.text_columns:
@@ -237,12 +325,14 @@ class ActiveLearner(LabelledPool, Predicting):
         self._cycle: Cycle | None = None
         self._revision = -1
 
-    def _run[T](self, step: Callable[[Cycle], T], batch: int = 0) -> T:
+    def _run[T](self, step: Callable[[Cycle], T], batch: int = 0, pending: Array = NO_ROWS) -> T:
         """Bring the cycle up to date with the ledger, and take a step with it."""
         ledger, working_set = self.ledger, self._working_set
         with ledger.lock:
             try:
-                if (working_set is not None and working_set.renew(ledger, batch)) or self._pool is None:
+                if (
+                    working_set is not None and working_set.renew(ledger, batch, pending)
+                ) or self._pool is None:
                     self._preparer.forget()
                     self._pool = self._preparer.pool(
                         slice(None) if working_set is None else working_set.members
@@ -255,7 +345,7 @@ class ActiveLearner(LabelledPool, Predicting):
                 seen = len(self._cycle.labels)
                 if rows := ledger.rows[seen:]:
                     positions = rows if working_set is None else working_set.members.searchsorted(rows)
-                    self._cycle.add(positions, ledger.labels[seen:])
+                    self._cycle.add(positions, ledger.labels[seen:], ledger.unasked(rows))
                 return step(self._cycle)
             except BaseException:
                 self._pool = None  # an error or an interrupt may have left a cache half updated
@@ -285,6 +375,8 @@ class ActiveLearner(LabelledPool, Predicting):
             check_costs(self.method.goal, {*self.known_classes, *self.class_keys, *self.expected_classes})
 
     def _check_classes(self, classes: set[Any]) -> None:
+        if self._finds_false and any(isinstance(label, bool) for label in classes):
+            raise ValueError(f"The labels are booleans, so it is unclear what is meant. {FIND_FALSE}")
         if len(classes) > self._max_classes:
             raise ValueError(
                 f"{self.method.name!r} handles {self._max_classes} classes, but the labels would have "

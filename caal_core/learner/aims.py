@@ -11,6 +11,10 @@ from caal_core.goals.goals import Costs, as_goal
 from caal_core.methods import Method
 from caal_core.solvers.scaling import standardise
 
+FIND_FALSE = (
+    "find=False stands for no search, as does leaving it out. To search for False, pass find='False'."
+)
+
 
 class Aims(NamedTuple):
     """A learner's arguments of these names, or None for each that it does without."""

@@ -2,8 +2,9 @@
 
 import copy
 import os
+import time
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -15,18 +16,26 @@ from scipy import sparse
 
 from caal_core.data.checks import as_labels, as_positions
 from caal_core.data.names import folded, listed
-from caal_core.learner.opening import open_pool
-from caal_core.parts import Array
-from caal_core.store import format1, row_ids
-from caal_core.store.identity import ABSENT, Identity
-from caal_core.store.ledger import Entry, Ledger
+from caal_core.learner import team
+from caal_core.learner.opening import file_marks, open_pool
+from caal_core.learner.typed import LabelColumn
+from caal_core.parts import PACKAGE, Array
+from caal_core.store import row_ids
+from caal_core.store.cells import ABSENT, Cells
+from caal_core.store.events import Annotator, Answer, Draw, Entry, Event, Hold, Move, Renaming, standing
+from caal_core.store.ledger import Ledger
 from caal_core.store.log import LabelLog
+from caal_core.store.migration import upgrade
 
 FIRST_LEAK_CHECK, LEAK_CHECK_GROWTH = 10, 1.2  # labels, and the factor by which they grow between checks
 
 
 class LeakWarning(UserWarning):
     """A column alone reproduces the labels, and may be the answer in disguise."""
+
+
+class AbsentWarning(UserWarning):
+    """Some answers are for rows that the pool lacks."""
 
 
 class LabelledPool:
@@ -36,8 +45,8 @@ class LabelledPool:
     ----------
     encoder : holds the pool, and encodes rows like it.
     n_rows : the pool's size.
-    path, log_path : the pool's file and the label log's, or None.
-    n_absent : how many of the log's answers are for rows that the pool lacked when it was opened.
+    paths, path, log_path : the pool's files, the first of them or None, and the label log's or None.
+    annotator : who is answering, or None.
     """
 
     def __init__(
@@ -46,76 +55,130 @@ class LabelledPool:
         roles: Mapping[str, Any],
         reading: Mapping[str, Any],
         log: str | os.PathLike[str] | None,
+        annotator: str | None = None,
     ) -> None:
+        name = team.as_annotator(annotator)
         self._log = None if log is None else LabelLog(log)
+        self._file_marks = file_marks(pool)
         self.encoder, self._new_settings = open_pool(pool, roles, reading, self._log)
         self.n_rows: int = self.encoder.X.shape[0]
+        self.paths: tuple[Path, ...] = tuple(self._file_marks)
         self.path: Path | None = self.encoder.path
-        self.log_path, self.n_absent = None, 0
-        if self._log is not None:
-            self.log_path, self.n_absent = self._log.path, self._log.n_absent
-        given = self.encoder.labels
-        column = dict(zip(given.index.tolist(), as_labels(given), strict=True))
-        self.ledger = Ledger(self.n_rows, column, self._log)
+        self.log_path = None if self._log is None else self._log.path
+        self._pool_number = 0 if self._log is None else self._log.tracker.number
+        self._arrivals = None if self._log is None else self._log.tracker.arrivals
+        self._column = LabelColumn(self.encoder)
+        self.ledger = Ledger(self.n_rows, self._column.labels, self._log)
+        self.annotator = self.person(name)
         self._next_leak_check: float = FIRST_LEAK_CHECK if self.encoder.roles else np.inf
         self._leaks_reported: frozenset[Hashable] = frozenset()
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy keeps the answers, and goes its own way: it has no log."""
-        state = {name: value for name, value in vars(self).items() if name != "_identity"}
+        state = {name: value for name, value in vars(self).items() if name != "_cells"}
         return state | {"ledger": copy.deepcopy(self.ledger), "_log": None, "log_path": None}
 
-    def teach(self, rows: Any, labels: Any) -> None:
+    def teach(self, rows: Any, labels: Any, notes: str | Iterable[str | None] | None = None) -> None:
         """Record labels for any rows, asked for or not. On an error, nothing is recorded.
 
-        Teaching a row again corrects it. The label of an audit's row is the audit's, and never trained on.
+        Teaching a row again corrects your own answer. One that differs from another person's makes a
+        conflict. The label of an audit's row is the audit's, and never trained on.
 
         Parameters
         ----------
         rows : one position in the pool, or several.
         labels : a string, finite number or boolean for each.
+        notes : a remark on all the answers, or one for each. None keeps your earlier note.
         """
-        rows, labels = as_positions(rows, self.n_rows), as_labels(labels)
-        if len(rows) != len(labels):
-            raise ValueError(f"The lengths differ: {len(rows)} rows but {len(labels)} labels.")
-        ledger = self.ledger
-        ledger.refresh()
-        entries: dict[int, Entry] = {}
-        for row, label in zip(rows, labels, strict=True):
-            if row in entries and entries[row].label != label:
-                raise ValueError(f"Row {row} is given two labels, {entries[row].label!r} and {label!r}.")
-            before = ledger.entries.get(row)
-            if before is not None and before.is_audit:
-                entries[row] = Entry(row, "audit", label, before.note)
-            else:
-                entries[row] = Entry(row, "labelled", label)
-        if not ledger.classes.issuperset(labels):
-            kept = {y for row, y in zip(ledger.rows, ledger.labels, strict=True) if row not in entries}
-            self._check_classes(kept | {e.label for e in entries.values() if e.status == "labelled"})
-        ledger.record(list(entries.values()))
-        if len(ledger.rows) >= self._next_leak_check:
-            self._warn_of_leaks()
+        self._answer("labelled", rows, labels, notes)
 
-    def skip(self, rows: Any) -> None:
+    def settle(self, rows: Any, labels: Any, notes: str | Iterable[str | None] | None = None) -> None:
+        """End conflicts: these labels replace all the answers so far. The arguments are `teach`'s."""
+        self._answer("settled", rows, labels, notes)
+
+    def skip(self, rows: Any, notes: str | Iterable[str | None] | None = None) -> None:
         """Never ask for these rows again. They can still be taught, and those with a label keep it."""
         rows = as_positions(rows, self.n_rows)
         self.ledger.refresh()
-        entries = map(self.ledger.entry, dict.fromkeys(rows))
-        unanswered = [entry for entry in entries if entry.label is None and entry.status != "skipped"]
-        self.ledger.record([Entry(entry.row, "skipped", None, entry.note) for entry in unanswered])
+        answers, now = [], time.time()
+        for row, note in dict(zip(rows, _as_notes(notes, len(rows)), strict=True)).items():
+            entry = self.ledger.entry(row)
+            own = entry.answer_of(self.annotator)
+            if not entry.from_column and (
+                own is None or (own.label is None and note not in (None, own.note))
+            ):
+                answers.append(Answer(row, "skipped", None, self.annotator, note or "", now))
+        self.record(answers)
 
     def forget(self, rows: Any) -> None:
-        """Withdraw the labels or skips of these rows, so that they may be asked for again."""
+        """Withdraw your labels of these rows, and anyone's skips, so that they may be asked for again."""
         rows = as_positions(rows, self.n_rows)
         self.ledger.refresh()
-        self.ledger.record([self.ledger.withdrawal(r) for r in dict.fromkeys(rows) if r in self.ledger.taken])
+        answers, now = [], time.time()
+        for entry in map(self.ledger.entry, dict.fromkeys(rows)):
+            people = [a.annotator for a in entry.answers if a.label is None or a.annotator == self.annotator]
+            if entry.from_column:
+                people.append(self.annotator)
+            elif entry.answers and not people:
+                whose = team.signature(entry)[0] or "someone unnamed"
+                raise ValueError(f"Row {entry.row} was labelled by {whose}, and only they can withdraw that.")
+            answers += [
+                Answer(entry.row, "withdrawn", None, name, time=now) for name in dict.fromkeys(people)
+            ]
+        self.record(answers)
 
-    def set_aside(self, notes: Mapping[int, dict[str, Any]]) -> Array:
+    def confirm(self, key: int, row: int | None = None) -> int:
+        """Give the answers of an absent row to a row of the pool, and return its position.
+
+        Parameters
+        ----------
+        key : the absent row, as the index of `absent` has it.
+        row : a position. By default it is the likely `match`.
+        """
+        self.ledger.refresh()
+        if key not in self.ledger.absent:
+            raise ValueError(f"No absent answer has the key {key!r}. The keys are the index of `absent`.")
+        if row is None and (row := self._likely([int(key)])[key][1]) == ABSENT:
+            raise ValueError("No row of the pool is a likely match: name one with row=.")
+        (row,), step = as_positions([row], self.n_rows), self.ledger.new_step()
+        if self.ledger.absent[key].label is not None:
+            self._check_classes(self.ledger.classes | {self.ledger.absent[key].label})
+        self.ledger.record([Move(int(key), row, step)], step)
+        return row
+
+    def record(self, answers: list[Answer], also: Iterable[Event] = ()) -> None:
+        """Store answers as one step for `undo`, with the askings that they answer and any other events."""
+        ledger, step, seen = self.ledger, self.ledger.new_step(), self._column.seen
+        if not ledger.classes.issuperset([answer.label for answer in answers if answer.label is not None]):
+            after = {a.row: standing(a.row, [*ledger.history.get(a.row, ()), a], None) for a in answers}
+            kept = {y for row, y in zip(ledger.rows, ledger.labels, strict=True) if row not in after}
+            self._check_classes(kept | {e.label for e in after.values() if e.status == "labelled"})
+        asked = ledger.askings.accepted([answer.row for answer in answers])
+        signed = [
+            Answer(*answer[:-2], seen(answer.row) if answer.row >= 0 else None, step) for answer in answers
+        ]
+        ledger.record([*asked, *signed, *also], step if answers else None)
+        if len(ledger.rows) >= self._next_leak_check:
+            self._warn_of_leaks()
+
+    def set_aside(self, audits: Mapping[int, dict[str, int]]) -> Array:
         """Keep rows for an audit, each with a note of how it was drawn. Returns those that were free."""
-        available = self.available
-        entries = [Entry(row, "audit", None, note) for row, note in notes.items() if available[row]]
-        self.ledger.record(entries)
-        return np.array([entry.row for entry in entries], dtype=np.intp)
+        available, step = self.available, self.ledger.new_step()
+        draws = [Draw(row, audit, step) for row, audit in audits.items() if available[row]]
+        self.ledger.record(draws, step)
+        return np.array([draw.row for draw in draws], dtype=np.intp)
+
+    def renew(self, holder: str, seconds: float) -> None:
+        """Keep a holder's rows for so many seconds from now, unless they have lapsed."""
+        self.ledger.refresh()
+        if holds := [hold for hold in self.ledger.askings.holds() if hold.holder == holder]:
+            self.ledger.record([holds[0]._replace(until=time.time() + seconds)])
+
+    def release(self, holder: str) -> None:
+        """Let others have a holder's rows."""
+        self.ledger.refresh()
+        if self.ledger.askings.hold_of(holder) is not None:
+            self.ledger.record([Hold(holder, [])])
 
     def rename(self, names: Mapping[Any, Any]) -> None:
         """Rename classes, or merge them by giving several one name.
@@ -137,10 +200,11 @@ class LabelledPool:
             if not folded(new):
                 raise ValueError(f"The class {old!r} needs a name.")
         if names := {old: new for old, new in names.items() if old in known}:
-            self.ledger.rename(names)
+            step = self.ledger.new_step()
+            self.ledger.record([Renaming([*names.items()], step)], step)
 
     def undo(self) -> Array:
-        """Take back this learner's last `teach`, `skip`, `forget` or `rename`, and return its rows."""
+        """Take back this learner's last step, such as a `teach`, `skip` or `rename`, and return its rows."""
         return np.array(self.ledger.undo(), dtype=np.intp)
 
     @property
@@ -169,8 +233,73 @@ class LabelledPool:
 
     @property
     def known_classes(self) -> list[Any]:
-        """The classes of the labels and of the audits' answers, in the order first given."""
-        return list(dict.fromkeys(entry.label for entry in self.entries if entry.label is not None))
+        """The classes of the labels, of the audits' answers and of conflicts, in the order first given."""
+        entries = self.entries
+        disputed = [
+            answer.label for entry in entries if entry.status == "conflict" for answer in entry.answers
+        ]
+        return [
+            label for label in dict.fromkeys([*(e.label for e in entries), *disputed]) if label is not None
+        ]
+
+    @property
+    def conflicts(self) -> pd.DataFrame:
+        """The rows on which people differ, by position, with a column for each person's label.
+
+        They are left out of training and of all scores until `settle` ends them, or the people agree.
+        """
+        self.ledger.refresh()
+        return team.conflicts_table(self.ledger)
+
+    @property
+    def absent(self) -> pd.DataFrame:
+        """The answers whose rows are not in this pool, or not clearly so, by a `key` for `confirm`.
+
+        Beside each `label`, `status`, `annotator`, `note` and `time` is the position where its row `was`,
+        the row that is now its likely `match`, if any, and the columns in which that one `differs`.
+        """
+        self.ledger.refresh()
+        return team.absent_table(self.ledger.absent, self._likely([*self.ledger.absent]))
+
+    @property
+    def n_absent(self) -> int:
+        """How many rows `absent` lists."""
+        self.ledger.refresh()
+        return len(self.ledger.absent)
+
+    @property
+    def holds(self) -> pd.DataFrame:
+        """Each `row` that a batch or widget holds, its `holder` and `annotator`, and `until` when."""
+        self.ledger.refresh()
+        return team.holds_table(self.ledger)
+
+    @property
+    def asked(self) -> pd.DataFrame:
+        """A line for each time that a `row` was asked for, in that order, but for audits and second opinions.
+
+        Each has the number of its `asking` and of the version of the `pool`, an `annotator`, a `holder` and
+        a `time`. A `query` counts once it is answered, as far as the last of its rows that was.
+        """
+        self.ledger.refresh()
+        return team.asked_table(self.ledger)
+
+    @property
+    def arrivals(self) -> Array:
+        """For each row, the number of the version of the pool since which it has been there."""
+        return np.zeros(self.n_rows, np.int32) if self._arrivals is None else self._arrivals
+
+    @property
+    def file_changed(self) -> bool:
+        """Whether a file of the pool has been saved anew, or removed, since it was read."""
+        return bool(self.paths) and file_marks(list(self.paths)) != self._file_marks
+
+    def person(self, name: Any) -> Annotator:
+        """An annotator's name as the answers so far spell it, whatever its case."""
+        if (name := team.as_annotator(name)) is None:
+            return None
+        entries = [*self.ledger.entries.values(), *self.ledger.absent.values()]
+        known = {answer.annotator for entry in entries for answer in entry.answers}
+        return next((other for other in known if other and folded(other) == folded(name)), name)
 
     @property
     def former_names(self) -> dict[Any, Any]:
@@ -183,14 +312,14 @@ class LabelledPool:
 
     @property
     def available(self) -> Array:
-        """A mask of the rows that are not labelled, skipped or set aside for an audit."""
+        """A mask of the rows that are not labelled, skipped, in conflict or set aside for an audit."""
         self.ledger.refresh()
         mask = self.ledger.available.view()
         mask.flags.writeable = False
         return mask
 
     def entry(self, row: int) -> Entry:
-        """One row's standing: its `status` ("free", "labelled", "skipped" or "audit") and its `label`."""
+        """One row's standing: its `status`, its `label`, and the `answers` behind them."""
         self.ledger.refresh()
         return self.ledger.entry(row)
 
@@ -257,42 +386,105 @@ class LabelledPool:
         self.ledger.refresh()
         return self.encoder.leaks(self.ledger.rows, self.ledger.labels)
 
-    def row_ids(self, rows: Any) -> list[str]:
+    def row_ids(self, rows: Any, batch: str = "") -> list[str]:
         """For each position, a name by which `rows_with_ids` finds the row after the pool has changed."""
         rows = as_positions(rows, self.n_rows)
-        names = row_ids.of(self._identity, rows)
+        names = row_ids.of(self._cells, rows, batch)
         if self._log is not None:
-            self._log.name_rows(dict(zip(names, rows, strict=True)))
+            with self.ledger.lock:
+                self._log.name_rows(dict(zip(names, rows, strict=True)))
         return names
 
     def rows_with_ids(self, names: list[str]) -> dict[str, int | None]:
         """The position of each id's row, or None if it is absent. What is no id is left out."""
-        found = format1.batch_rows(self.encoder, names) | row_ids.rows(self._identity, names)
-        found |= {} if self._log is None else self._log.named_rows(names)
-        return {name: None if row == ABSENT else row for name, row in found.items()}
+        return {
+            name: None if row is None or row < 0 else row for name, row in self.keys_of_ids(names).items()
+        }
+
+    def keys_of_ids(self, names: list[str]) -> dict[str, int | None]:
+        """The same, but an absent row that the log follows has its negative key."""
+        self.ledger.refresh()
+        with self.ledger.lock:
+            followed = {} if self._log is None else self._log.named_rows(names)
+        for name, row in followed.items():
+            for _ in self.ledger.moved:
+                followed[name] = row = self.ledger.moved.get(row, row) if row < 0 else row
+        found = row_ids.rows(self._cells, [name for name in names if name not in followed])
+        found |= upgrade.batch_rows(self.encoder, [n for n in names if n not in followed and n not in found])
+        return {name: None if row == ABSENT else row for name, row in found.items()} | followed
 
     @cached_property
-    def _identity(self) -> Identity:
-        return Identity(self.encoder) if self._log is None else self._log.identity
+    def _cells(self) -> Cells:
+        return Cells(self.encoder) if self._log is None else self._log.tracker.cells
+
+    def _likely(self, keys: list[int]) -> dict[int, tuple[int, int, list[str]]]:
+        with self.ledger.lock:
+            return dict.fromkeys(keys, (ABSENT, ABSENT, [])) if self._log is None else self._log.likely(keys)
+
+    def _answer(self, kind: Any, rows: Any, labels: Any, notes: Any) -> None:
+        rows, labels = as_positions(rows, self.n_rows), as_labels(labels)
+        if len(rows) != len(labels):
+            raise ValueError(f"The lengths differ: {len(rows)} rows but {len(labels)} labels.")
+        self.ledger.refresh()
+        answers: dict[int, Answer] = {}
+        entries, annotator, now = self.ledger.entries, self.annotator, time.time()
+        for row, label, note in zip(rows, labels, _as_notes(notes, len(rows)), strict=True):
+            if row in answers and answers[row].label != label:
+                raise ValueError(f"Row {row} is given two labels, {answers[row].label!r} and {label!r}.")
+            if note is None and row in entries:
+                note = getattr(entries[row].answer_of(annotator), "note", None)
+            answers[row] = Answer(row, kind, label, annotator, note or "", now)
+        self.record([*answers.values()])
 
     def _opened(self, **settings: Any) -> None:
         """Remember the arguments, now that all have proved good, and say what the user should know."""
-        settings = {name: value for name, value in settings.items() if self.recall(name) != value}
-        if settings := settings | self._new_settings:
-            with suppress(OSError):  # a log that is read-only still opens
-                self.remember(**settings)
-        if self.n_absent:
+        if self._log is not None:
+            settings = {name: value for name, value in settings.items() if self.recall(name) != value}
+            if settings := settings | self._new_settings:
+                with suppress(OSError):  # a log that is read-only still opens
+                    self.remember(**settings)
+            self._take_label_column()
+            self._warn_of_changes(self._log.tracker.rewritten)
+        if len(self.ledger.rows) >= self._next_leak_check:
+            self._warn_of_leaks()
+
+    def _take_label_column(self) -> None:
+        """Take the cells that were typed since the log's answers for new answers, and say so."""
+        news, passed_over = self._column.news(self.ledger, self.annotator)
+        changed = [a.row for a in news if a.kind != "outdated" and self.ledger.entry(a.row).answers]
+        try:
+            self.ledger.record(news)
+        except OSError:
+            self.ledger.take(news)
+        for rows, message in [
+            (changed, "have been edited since these rows were answered, and count as later answers"),
+            (passed_over, "differ from answers in the log that may be later, so those answers stand"),
+        ]:
+            if rows:
+                cells = f"Cells of the column {self.encoder.label!r} {message}"
+                warnings.warn(
+                    f"{cells}: {'rows' if rows[1:] else 'row'} {listed(rows, 10)}.",
+                    skip_file_prefixes=PACKAGE,
+                )
+
+    def _warn_of_changes(self, rewritten: list[str]) -> None:
+        if rewritten:
+            warnings.warn(
+                f"The rows were known without {listed(rewritten, 10)}, which has been dropped or rewritten.",
+                skip_file_prefixes=PACKAGE,
+            )
+        if self.ledger.absent:
             encoding = self.encoder.options.get("encoding")
             warnings.warn(
-                f"{self.n_absent:,} of the answers in {self.log_path} are for rows that this pool lacks, or "
-                "that were edited. They stay in the log, and return with their rows."
+                f"{len(self.ledger.absent):,} of the answers in {self.log_path} are for rows that this pool "
+                "lacks, or that were edited. They stay in the log, and return with their rows. "
+                "learner.absent lists them, with any likely match."
                 + (f" The file was read with encoding={encoding!r}." if encoding else ""),
-                stacklevel=3,
+                AbsentWarning,
+                skip_file_prefixes=PACKAGE,
             )
-        if len(self.ledger.rows) >= self._next_leak_check:
-            self._warn_of_leaks(stacklevel=4)
 
-    def _warn_of_leaks(self, stacklevel: int = 3) -> None:
+    def _warn_of_leaks(self) -> None:
         self._next_leak_check = len(self.ledger.rows) * LEAK_CHECK_GROWTH
         for name in self.leaks:
             if name not in self._leaks_reported:
@@ -301,11 +493,23 @@ class LabelledPool:
                     f"Column {name!r} alone reproduces all {len(self.ledger.rows):,} labels. If it gives the "
                     f"answer away, or new rows lack it, pass ignore=[{name!r}]; if not, keep=[{name!r}].",
                     LeakWarning,
-                    stacklevel=stacklevel,
+                    skip_file_prefixes=PACKAGE,
                 )
 
     def _check_classes(self, classes: set[Any]) -> None:
         """Refuse labels of these classes, if there is a reason to."""
+
+
+def _as_notes(notes: Any, n: int) -> list[str | None]:
+    """A note, or None, for each of `n` answers."""
+    if notes is None or isinstance(notes, str):
+        return [notes] * n
+    notes = [None if pd.isna(note) is True else note for note in (notes if np.iterable(notes) else [notes])]
+    if others := [note for note in notes if not isinstance(note, str | None)]:
+        raise TypeError(f"A note is a text, not {others[0]!r}.")
+    if len(notes) != n:
+        raise ValueError(f"The lengths differ: {n} rows but {len(notes)} notes.")
+    return notes
 
 
 def sorted_classes(labels: set[Any]) -> Array:

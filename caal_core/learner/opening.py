@@ -1,10 +1,12 @@
 """Opening a pool as its log remembers it."""
 
+import contextlib
 import os
 import warnings
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
-from contextlib import suppress
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,8 +14,11 @@ import pandas as pd
 from caal_core.data.columns.encoding import Encoder
 from caal_core.data.columns.roles import names_ids
 from caal_core.data.names import folded, listed
-from caal_core.data.tables.options import READING_OPTIONS
-from caal_core.data.tables.reading import read_file
+from caal_core.data.tables.options import READING_OPTIONS, Metadata
+from caal_core.data.tables.reading import are_paths, read_file
+from caal_core.learner.typed import LabelColumn
+from caal_core.parts import PACKAGE
+from caal_core.store.database import FORMAT
 from caal_core.store.log import LabelLog
 
 ONE_COLUMN = ("label", "key")
@@ -39,15 +44,17 @@ def open_pool(
     def attempt(earlier: dict[str, Any]) -> tuple[Encoder, dict[str, Any]]:
         encoder, settings = _encode(pool, roles, reading, remembered | {"reading": earlier})
         if log is not None:
-            log.attach(encoder)
+            log.attach(encoder, LabelColumn(encoder).seen_earlier)
         return encoder, {name: value for name, value in settings.items() if remembered.get(name) != value}
 
     earlier = remembered.get("reading", {})
+    if log is not None and 0 < log.format < FORMAT and _are_references(pool, earlier | dict(reading)):
+        earlier = earlier | {"references": False}  # as the release that made the log read them
     try:
         return attempt(earlier)
     except ValueError as error:
         recalled = {name: value for name, value in earlier.items() if name not in reading}
-        if not recalled or not isinstance(pool, str | os.PathLike):
+        if not recalled or not are_paths(pool):
             raise
         if not recalled.keys().isdisjoint(DIALECT):
             with suppress(ValueError):  # if the file was resaved in another, the log will know its rows
@@ -56,13 +63,35 @@ def open_pool(
         raise ValueError(f"{error} The log remembers {options}, unless you give another.") from None
 
 
+def file_marks(pool: Any) -> dict[Path, tuple[int, int] | None]:
+    """For each of a pool's files, the size and time by which a change is noticed."""
+    names = [] if not are_paths(pool) else [pool] if isinstance(pool, str | os.PathLike) else pool
+    paths = [Path(name).expanduser().resolve() for name in names]
+    return {path: (path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else None for path in paths}
+
+
+@contextmanager
+def noting(messages: list[str], but: tuple[type[Warning], ...]) -> Iterator[None]:
+    """Add the block's warnings to a list, each once and but for some kinds, and give them when it ends."""
+    try:
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+            yield
+    finally:
+        for text, category in dict.fromkeys((str(warning.message), warning.category) for warning in caught):
+            if issubclass(category, UserWarning) and not issubclass(category, but):
+                messages.append(text)
+            warnings.warn(
+                text, category, skip_file_prefixes=(*PACKAGE, contextlib.__file__.removesuffix("y"))
+            )
+
+
 def _encode(
     pool: Any, roles: Mapping[str, Any], reading: Mapping[str, Any], remembered: Mapping[str, Any]
 ) -> tuple[Encoder, dict[str, Any]]:
     if unknown := [name for name in reading if name not in READING_OPTIONS]:
         raise TypeError(f"ActiveLearner has no argument {unknown[0]!r}.")
     earlier = remembered.get("reading", {})
-    if is_file := isinstance(pool, str | os.PathLike):
+    if is_file := are_paths(pool):
         pool, reading = read_file(pool, **{**earlier, **reading}), {}
     given = {role: _as_names(role, names) for role, names in roles.items() if names is not None}
     then = remembered.get("roles", {})
@@ -84,6 +113,15 @@ def _encode(
         "columns": [str(name) for name in encoder.roles],
         "reading": encoder.options if is_file else earlier,
     }
+
+
+def _are_references(pool: Any, reading: Mapping[str, Any]) -> bool:
+    if not isinstance(pool, str | os.PathLike):
+        return False
+    with warnings.catch_warnings(action="ignore"), suppress(ValueError, TypeError):
+        file = read_file(pool, **reading)
+        return Metadata.of(file.table(unused=list(file.columns))).references
+    return False
 
 
 def _as_names(role: str, names: Any) -> list[Hashable]:
@@ -136,7 +174,7 @@ def _recalled(then: Roles, given: Roles, columns: list[Hashable], earlier: list[
         warnings.warn(
             f"The log leaves out {listed(lost)}, which this pool lacks. In case it was renamed, "
             f"{listed(suspects)} is left out too. Give label=, ignore= or keep= to settle it.",
-            stacklevel=7,
+            skip_file_prefixes=PACKAGE,
         )
     return here, away
 

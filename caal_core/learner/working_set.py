@@ -1,15 +1,12 @@
 """The rows of a large pool that a method works on."""
 
 import sys
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from caal_core.parts import Array
-
-if TYPE_CHECKING:
-    from caal_core.data.text.texts import Texts
-    from caal_core.store.ledger import Ledger
+from caal_core.data.text.texts import Texts
+from caal_core.parts import NO_ROWS, Array
+from caal_core.store.ledger import Ledger
 
 RENEW_EVERY = 50  # labels
 RENEWAL_WORK = 20_000  # characters embedded at a renewal: about a fifth of a second of one core
@@ -35,10 +32,13 @@ class WorkingSet:
             max_rows = min(max_rows, len(texts.sample))
         return WorkingSet(max_rows, seed, texts) if n_rows > max_rows else None
 
-    def renew(self, ledger: Ledger, batch: int) -> bool:
-        """Make sure that the set holds all labels and `batch` available rows. True if it changed."""
-        labelled = np.array(ledger.rows, dtype=np.intp)
-        this_round = len(labelled) // RENEW_EVERY
+    def renew(self, ledger: Ledger, batch: int, pending: Array = NO_ROWS) -> bool:
+        """Make the set hold all labels, the pending rows and `batch` others. True if it changed."""
+        this_round = len(ledger.rows) // RENEW_EVERY
+        labelled, batch = (
+            np.concatenate([np.array(ledger.rows, dtype=np.intp), pending]),
+            batch + len(pending),
+        )
         if this_round == self._round and self._holds(labelled, ledger.available, batch):
             return False
         order = self._order(this_round, len(ledger.available))

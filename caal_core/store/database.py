@@ -1,30 +1,41 @@
 """The SQLite file of a label log: its tables, its format number and its transactions."""
 
+import json
 import os
 import sqlite3
 import uuid
-from collections.abc import Iterator
+import weakref
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path, PurePath
+from typing import Any
 from urllib.parse import quote
 
-FORMAT = 2
+FORMAT = 3
 APPLICATION_ID = int.from_bytes(b"CAAL")
 PATIENCE = 30  # seconds to wait for another writer
-NEW_IN_FORMAT_2 = (
-    "CREATE TABLE schemes (id INTEGER PRIMARY KEY, columns TEXT NOT NULL UNIQUE)",
-    "CREATE TABLE rows (id INTEGER PRIMARY KEY, scheme INTEGER NOT NULL, record BLOB NOT NULL)",
-    "CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
+SETTINGS = "CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)"
+TABLES = (
+    # The record. A random `stamp` tells diverged copies apart, and `position` is there for people to read.
+    "CREATE TABLE events (id INTEGER PRIMARY KEY, type TEXT NOT NULL, data TEXT NOT NULL, position INTEGER,"
+    " stamp INTEGER NOT NULL)",
+    "CREATE VIEW entries AS SELECT id, datetime(json_extract(data, '$.time'), 'unixepoch') AS time,"
+    " position AS row, json_extract(data, '$.kind') AS status, json_extract(data, '$.label') AS label,"
+    " json_extract(data, '$.annotator') AS annotator, json_extract(data, '$.note') AS note,"
+    " json_extract(data, '$.source') AS source FROM events WHERE type = 'Answer'",
+    # The rows that events and batches name, each as it was in the last version of the pool that had it.
+    "CREATE TABLE rows (id INTEGER PRIMARY KEY, pool INTEGER, position INTEGER NOT NULL, record BLOB)",
+    "CREATE TABLE names (digest INTEGER PRIMARY KEY, row INTEGER NOT NULL)",
+    "CREATE TABLE pools (id INTEGER PRIMARY KEY, layout TEXT NOT NULL)",
+    # Of the last version: a sample's records, each row's digests, and the version in which each row came.
+    "CREATE TABLE last_pool (sample BLOB NOT NULL, keys BLOB NOT NULL, arrivals BLOB NOT NULL)",
+    SETTINGS,
     f"PRAGMA user_version = {FORMAT}",
 )
 SCHEMA = (
     f"PRAGMA application_id = {APPLICATION_ID}",
     "CREATE TABLE pool (log_id TEXT NOT NULL, n_rows INTEGER NOT NULL)",
-    # `row` is the position at the time, for people to read. A random `stamp` tells diverged copies apart.
-    "CREATE TABLE entries (id INTEGER PRIMARY KEY, row INTEGER NOT NULL, status TEXT NOT NULL,"
-    " label TEXT NOT NULL, note TEXT NOT NULL, time TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,"
-    " row_id INTEGER, stamp INTEGER)",
-    *NEW_IN_FORMAT_2,
+    *TABLES,
 )
 
 
@@ -33,6 +44,8 @@ class Database:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser().resolve()
+        self.refusal: OSError | None = None  # why nothing can be written, if that is known
+        self._copy: sqlite3.Connection | None = None
 
     def format(self) -> int:
         """The file's format, or 0 if there is no log there yet. Any other file is refused."""
@@ -52,6 +65,14 @@ class Database:
                     db.execute(statement)
                 db.execute("INSERT INTO pool VALUES (?, ?)", (uuid.uuid4().hex, n_rows))
 
+    def work_on_copy(self) -> None:
+        """From now on use a copy in memory, and leave the file as it is."""
+        copy = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        weakref.finalize(self, copy.close)
+        with self.transaction("open") as db:
+            db.backup(copy)
+        self._copy = copy
+
     def checked_format(self, db: sqlite3.Connection) -> int:
         """The format of an open log, if this release can read it."""
         if db.execute("PRAGMA application_id").fetchone() != (APPLICATION_ID,):
@@ -69,6 +90,11 @@ class Database:
         self, verb: str, write: bool = False, create: bool = False
     ) -> Iterator[sqlite3.Connection]:
         """All that is done in the block is on the disk when it ends, or none of it is."""
+        if write and self.refusal is not None:
+            raise OSError(f"{self.refusal} It was opened for reading only.")
+        if self._copy is not None:
+            yield self._copy
+            return
         # The default rollback journal, not WAL, so that a copy of the one file holds every label.
         uri = f"{file_uri(self.path)}?mode={'rwc' if create else 'rw'}"
         try:
@@ -88,6 +114,22 @@ class Database:
 
     def _not_a_log(self) -> ValueError:
         return ValueError(f"{self.path} is not a label log, and was left as it is. Name another file.")
+
+
+def settings(db: sqlite3.Connection) -> dict[str, Any]:
+    """What a log remembers."""
+    return {name: json.loads(value) for name, value in db.execute("SELECT name, value FROM settings")}
+
+
+def remember(db: sqlite3.Connection, settings: Mapping[str, Any]) -> None:
+    """Store these settings in place of any of the same names."""
+    lines = [(name, as_json(value)) for name, value in settings.items()]
+    db.executemany("INSERT OR REPLACE INTO settings VALUES (?, ?)", lines)
+
+
+def as_json(value: Any) -> str:
+    """JSON keeps text, integers, floats and booleans apart."""
+    return json.dumps(value, default=lambda number: number.item(), separators=(",", ":"))
 
 
 def file_uri(path: PurePath) -> str:

@@ -13,6 +13,7 @@ from hashlib import blake2b
 from itertools import compress
 from numbers import Integral, Real
 from typing import Any, NamedTuple
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -48,9 +49,9 @@ def hashes(column: pd.Series | Matrix) -> Hashes:
         rows = sparse.csr_array(column, copy=True)
         rows.sum_duplicates()
         rows.eliminate_zeros()
-        return _of_sequences(_of_numbers(rows.data), rows.indices, rows.indptr)
+        return _of_sequences(of_numbers(rows.data), rows.indices, rows.indptr)
     if (numbers := as_numbers(column)) is not None:
-        return _of_numbers(numbers)
+        return of_numbers(numbers)
     if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
         return _of_objects(column.tolist())
     try:
@@ -82,7 +83,7 @@ def as_resaved(numbers: Array, is_time: Array) -> list[Hashes]:
     general = _round(numbers, np.where(plain, np.clip(10 - digits, 0, 9), 6 - digits))
     forms = [(numbers, _round(numbers, np.maximum(10 - digits, 0))), (numbers, general)]
     forms.append((np.floor(numbers / 60) * 60, general))
-    return [_of_numbers(np.where(is_time, times, others)) for times, others in [(numbers, numbers), *forms]]
+    return [of_numbers(np.where(is_time, times, others)) for times, others in [(numbers, numbers), *forms]]
 
 
 def salted(values: Array, salt: Any) -> Array:
@@ -100,13 +101,18 @@ def text_hash(text: str) -> int:
     return int.from_bytes(blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest())
 
 
+def check_digits(text: str) -> str:
+    """Four characters that show whether a row's id in a batch was edited."""
+    return f"{crc32(text.encode()) & 0xFFFF:04x}"
+
+
 def _round(numbers: Array, decimals: Array) -> Array:
     scale = 10 ** np.minimum(np.abs(decimals), 300)
     with np.errstate(over="ignore"):
         return np.where(decimals >= 0, np.rint(numbers * scale) / scale, np.rint(numbers / scale) * scale)
 
 
-def _of_numbers(numbers: Any) -> Hashes:
+def of_numbers(numbers: Any) -> Hashes:
     """Whole numbers count exactly and fractions to single precision: parsers disagree on the last digit."""
     numbers = np.asarray(numbers, dtype=float) + 0.0  # −0 is 0
     bits, spare = numbers.view(np.uint64), np.uint64(SPARE_BITS)
@@ -129,7 +135,7 @@ def _of_distinct(cells: list[Any]) -> Hashes:
 
 def _of_objects(cells: list[Any]) -> Hashes:
     plain: list[Any] = [_plain(cell) for cell in cells]
-    result = _of_numbers([item if type(item) is float else np.nan for item in plain])
+    result = of_numbers([item if type(item) is float else np.nan for item in plain])
     texts = [i for i, item in enumerate(plain) if type(item) is str]
     result.value[texts] = result.spelling[texts] = np.array([text_hash(plain[i]) for i in texts], np.uint64)
     respelt = [i for i, cell in enumerate(cells) if isinstance(cell, str) and cell != plain[i]]
@@ -144,7 +150,7 @@ def _of_vectors(vectors: list[Array], block: int = 1_000) -> Any:
     for start in range(0, len(vectors), block):
         some = vectors[start : start + block]
         items, bounds = np.concatenate(some), np.cumsum([0, *map(len, some)])
-        inner = _of_numbers(items) if items.dtype.kind in "biuf" else _of_objects(items.tolist())
+        inner = of_numbers(items) if items.dtype.kind in "biuf" else _of_objects(items.tolist())
         parts.append(
             _of_sequences(inner, np.arange(len(items)) - bounds[:-1].repeat(np.diff(bounds)), bounds)
         )

@@ -1,333 +1,345 @@
-"""Finding a row again after its pool has been sorted, edited, added to or resaved.
+"""Finding recorded rows again after their pool has been sorted, edited, added to or resaved.
 
-A row is known by a digest of its key, or else of its features and ids. Its other cells may change freely,
-and serve only to tell apart twins: rows with the same digest. Twins that nothing tells apart are
-matched in order. Where it is unclear which twin is meant, the row counts as absent.
+A row is known by its id, if the table has one, and the cells check the id. Otherwise it is known by its
+cells. Where the evidence is unclear, the row counts as absent.
 """
 
-from collections.abc import Mapping
-from functools import cached_property
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterable
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from caal_core.data.columns.encoding import Encoder
 from caal_core.parts import Array
-from caal_core.store.hashing import GAP, SCIENTIFIC, Hashes, as_numbers, as_resaved, hashes, salted, text_hash
+from caal_core.store.cells import ABSENT, Cells, Groups, Kind, Layout, Pairs, Records, contents
 
-ABSENT = -1
-N_WITNESSES = 32  # rows that a log notes, labelled or not, to know its pool by
-MOST_PROBED, FEWEST_PROBES = 50, 5  # columns, and rows
-MARKS = np.dtype(
-    [
-        ("digest", "<u8"),
-        ("detail", "<u4"),  # of the columns that best tell twins apart
-        ("spelling", "<u4"),  # of all the other cells, and of how each cell is written
-        ("counts", "<i4", 3),  # of the rows that agree in the first of those three, the first two, and all
-        ("nth", "<i4"),  # the row's place among the last
-        ("position", "<i4"),  # for a twin alone: where it stood,
-        ("n_rows", "<i4"),  # among how many rows,
-        ("order", "<u8"),  # a digest of their digests in order,
-        ("contents", "<u8"),  # and one of their digests and details in any order
-    ]
-)
-RECORD = np.dtype([("with_ids", MARKS), ("without_ids", MARKS), ("resaved", "<u8", 3)])
+NEARLY_ALL = 0.9
+SEVERAL = 3  # rows that must tell the same story before it is believed of a whole column
+FEWEST_COMPARED = 5  # rows on which a column's agreement can be told from chance
+MOST_CANDIDATES = 20_000  # rows that share one cell with an absent row, and are compared with it
 
 
-class Scheme(NamedTuple):
-    """The columns that a row's marks are made from. A log keeps each scheme that it has used."""
-
-    known_by: tuple[str, ...]
-    ids: tuple[str, ...] = ()
-    details: tuple[str, ...] = ()
-    others: tuple[str, ...] = ()
-    is_key: bool = False
-
-
-class Identity:
-    """Makes records of a pool's rows, and finds the rows that earlier records were made of.
+class Comparison:
+    """Records from one version of a pool, beside the pool as it is now.
 
     Parameters
     ----------
-    encoder : the pool and its columns' roles.
-    sketches : the `sketches` of earlier pools, by which a renamed column is recognised.
+    cells : the pool now.
+    layout, records : the version then, and some of its rows.
+    is_last : whether that was the last version, whose records include a sample of all its rows. Only then
+        is there evidence of what has happened to whole columns, or to the order of the rows.
+
+    Attributes
+    ----------
+    names : the present name of each recorded column that is still there.
+    id : the recorded column that served as the id, if one did.
+    renumbered, rewritten : the ids that gave way to the cells, and the columns that had to be left out.
+    is_unmoved : whether the rows were known by standing where they stood.
     """
 
-    def __init__(self, encoder: Encoder, sketches: Mapping[str, int] | None = None) -> None:
-        self._columns = _columns(encoder.pool) | {str(name): q for name, q in encoder.quantities().items()}
-        roles = {str(name): role for name, role in encoder.roles.items()}
-        self._roles = {name: roles.get(name, "unused" if roles else "feature") for name in self._columns}
-        self._n_rows, self._ids = encoder.X.shape[0], [str(name) for name in encoder.ids]
-        self._is_table = bool(roles)
-        self._earlier = dict(sketches or {})
-        self.sketches: dict[str, int] = {}  # a digest of each column's cells, in any order
-        self._kept: dict[str, Hashes] = {}
-        self._sums: dict[tuple[tuple[str, str], ...], Hashes] = {}
-        self._views: dict[tuple[Scheme, bool], _View] = {}
+    def __init__(self, cells: Cells, layout: Layout, records: Records, is_last: bool) -> None:
+        self._cells, self._layout, self._records, self._is_last = cells, layout, records, is_last
+        self._places = {name: place for place, name in enumerate(layout.kinds)}
+        self._then = records.cells[:, 0].copy()
+        self.id: str | None = None
+        self.renumbered: list[str] = []
+        self.rewritten: list[str] = []
+        self._rounded: list[str] = []
+        self.is_unmoved = False
+        later = {name: name if name in cells.columns else layout.renamed.get(name) for name in layout.kinds}
+        self.names = {then: now for then, now in later.items() if now is not None and now in cells.columns}
+        if is_last:
+            self._follow_renamed_columns()
+        if records.cells.shape[1] > 1 and not self._twins.count(self._key(self._telling)).all():
+            self._follow_rounding()
 
-    @cached_property
-    def scheme(self) -> Scheme:
-        """The scheme of new records."""
-        return self.following(None)
+    def positions(self) -> Array:
+        """Where each record's row is now, or ABSENT."""
+        key = [then for then, now in self.names.items() if now == self._cells.key]
+        for name in dict.fromkeys([*key, *self._layout.ids]):
+            if name in self.names and name not in self._layout.renumbered:
+                if (found := self._by_id(name)) is not None:
+                    self.id = name
+                    return found
+                self.renumbered.append(name)
+        if self._layout.ids and not self._is_last and not self._tells_rows_apart(self._telling):
+            return self._nowhere()  # a row that left under its own id must not return as a twin
+        return self._by_cells()
 
-    def following(self, earlier: Scheme | None) -> Scheme:
-        """The scheme that the roles call for. No column joins an earlier scheme's digest."""
-        roles = self._roles
-        if keys := [name for name, role in roles.items() if role == "key"]:
-            features = tuple(name for name, role in roles.items() if role == "feature")
-            return Scheme((keys[0],), details=features, is_key=True)
-        known_by, ids = [], []
-        if earlier is not None and not earlier.is_key:
-            names = self._paired(earlier)
-            used = {old: new for old, new in names.items() if roles[new] in ("feature", "unused")}
-            known_by, ids = ([used[old] for old in group if old in used] for group in earlier[:2])
-        if not known_by:
-            known_by = [name for name, role in roles.items() if role == "feature"]
-            ids = self._ids
-        taken = {*known_by, *ids}
-        rest = [name for name, role in roles.items() if name not in taken and role != "label"]
-        details = [name for name in rest if self._n_distinct(name) == self._n_rows] or rest
-        taken.update(details)
-        others = [name for name in roles if name not in taken]
-        return Scheme(tuple(known_by), tuple(ids), tuple(details), tuple(others))
+    def earlier_positions(self, keys: Array) -> Array:
+        """Where each of the pool's rows stood then, or ABSENT, given the `Cells.keys` of that version."""
+        if self.id is not None and self.id in self._layout.ids[:1]:
+            return pd.Index(keys[1]).get_indexer(self._groups([self.id]).distinct_keys)
+        if self.is_unmoved and self.rewritten:
+            return np.append(
+                np.arange(self._layout.n_rows), np.full(self._cells.n_rows - self._layout.n_rows, ABSENT)
+            )
+        return pd.Index(keys[0]).get_indexer(self._twins.distinct_keys)
 
-    def records(self, rows: Any) -> Array:
-        """A record of each of the rows, under `scheme`."""
-        rows, view = np.asarray(rows, dtype=np.intp), self._view(self.scheme)
-        records = np.zeros(len(rows), RECORD)
-        records["with_ids"] = view.marks(rows)
-        if self.scheme.ids:
-            records["without_ids"] = self._view(self.scheme, with_ids=False).marks(rows)
-        if lossy := self._lossy_columns:
-            salts, is_time, columns = zip(*lossy, strict=True)
-            forms = as_resaved(np.column_stack([column[rows] for column in columns]), np.array(is_time))
-            now, *later = (salted(form.value, np.array(salts)).sum(axis=1) for form in forms)
-            resaved = np.column_stack([view.digest[rows] - now + total for total in later])
-            records["resaved"] = np.where(view.levels[0].count(resaved) > 0, 0, resaved)  # not another's
-        return records
+    def unrounded(self) -> dict[str, Array]:
+        """For each column that a spreadsheet has rounded since, the records' digests from before that."""
+        return {
+            name: self._records.cells[:, 0, self._places[name]]
+            for name in self._rounded
+            if self.names[name] == name
+        }
 
-    def locate(self, scheme: Scheme, records: Array) -> Array:
-        """The position of each record's row, or ABSENT.
+    def likely(self, is_new: Array) -> list[tuple[int, list[str]]]:
+        """For each record, the row that is most like it, or ABSENT, and the columns in which they differ.
 
-        Ids are passed over only if they are gone, or if several rows are otherwise there under new numbers.
+        `is_new` marks the rows that have come, or been edited, since the records were made.
         """
-        found, names = np.full(len(records), ABSENT), self._paired(scheme)
-        if self.missing(scheme):
+        columns = self._present("id", "feature", "name", "other")
+        if not columns:
+            return [(ABSENT, [])] * len(self._then)
+        kinds = np.array([self._layout.kinds[name] for name in columns])
+        is_id = np.isin(columns, [name for name in self._layout.ids if name not in self._layout.renumbered])
+        coded = [self._coded(name) for name in columns]
+        then, now, frequency = (np.column_stack(part) for part in zip(*coded, strict=True))
+        likely = []
+        for cells, counts, was in zip(then, frequency, self._records.positions.tolist(), strict=True):
+            rarest = [i for i in counts.argsort() if counts[i]][:SEVERAL]
+            sharing = [np.flatnonzero(now[:, i] == cells[i])[:MOST_CANDIDATES] for i in rarest]
+            rows = np.unique(np.concatenate([[min(was, len(now) - 1)], *sharing]))
+            same = now[rows] == cells
+            n_differ = (~same[:, kinds == "feature"]).sum(axis=1)
+            is_near = is_new[rows] & (n_differ <= max(1, (kinds == "feature").sum() // 2))
+            is_near &= (rows == was) | same.any(axis=1)
+            is_likely = is_near | (n_differ == 0) & (is_new[rows] | ~is_id.any()) | same[:, is_id].any(axis=1)
+            scores = is_likely * (1 + 4 * same.sum(axis=1) + 2 * is_new[rows] + (rows == was))
+            best = scores.argmax()
+            is_clear = scores[best] > 0 and (scores == scores[best]).sum() == 1
+            differing = [
+                self.names[name] for name, alike in zip(columns, same[best], strict=True) if not alike
+            ]
+            likely.append((int(rows[best]), differing) if is_clear else (ABSENT, []))
+        return likely
+
+    def _by_id(self, name: str) -> Array | None:
+        """The rows with the recorded ids, where the cells bear them out. None if the ids were renumbered."""
+        telling = [other for other in self._telling if other != name]
+        if not telling and self._layout.columns("feature") != [name]:
+            return self._nowhere()  # nothing is left to check the ids
+        ids, whole = self._groups([name]), self._groups([name], *self._split(telling))
+        found = whole.nth(self._key([name, *telling]), 0)
+        if (same := found != ABSENT).all():
             return found
-        if has_ids := all(name in names for name in scheme.ids):
-            found = self._view(scheme).locate(records["with_ids"], records["resaved"])
-        if not has_ids or any(self._may_be_renumbered(names[name]) for name in scheme.ids):
-            view, marks = self._view(scheme, with_ids=False), records["without_ids"]
-            renumbered = (found == ABSENT) & (view.levels[0].count(marks["digest"]) == marks["counts"][:, 0])
-            if not has_ids or len(set(marks[["digest", "nth"]][renumbered].tolist())) > 1:
-                return view.locate(marks)
-        return found
+        n_with_id, positions = ids.count(self._key([name])), self._records.positions
+        is_here = self._groups(*self._split(telling)).count(self._key(telling)) >= self._records.counts[:, 0]
+        is_complete = len(self._telling) == len(self._layout.columns("feature", "name"))
+        # The cells are all still in the pool, though not under their id, which is on another row or cut off.
+        displaced = ~same & is_here & ((n_with_id > 0) | (positions >= self._cells.n_rows))
+        is_replaced = (is_here & (n_with_id == 0)).mean() >= NEARLY_ALL and self._tells_rows_apart(telling)
+        if self._is_last and (is_replaced or _have_shifted(displaced, n_with_id > 0, positions)):
+            return None
 
-    def missing(self, scheme: Scheme) -> list[str]:
-        """The columns without which the scheme finds nothing."""
-        names = self._paired(scheme)
-        return [name for name in scheme.known_by if name not in names]
-
-    def witnesses(self) -> Array:
-        """A sample of the rows that does not depend on their order."""
-        return self._view(self.scheme).levels[0].order[:N_WITNESSES]
-
-    def probes(self) -> dict[str, list[int]]:
-        """Under a key, 16 bits of some cells of the witnesses, for `contradicts`. "" gives their keys."""
-        rows = self.witnesses()
-        keys = self._view(self.scheme).digest[rows]
-        names = [name for name, role in self._roles.items() if role == "feature"][:MOST_PROBED]
-        return {"": keys.tolist()} | {name: self._probe(name, rows, keys).tolist() for name in names}
-
-    def contradicts(self, scheme: Scheme, probes: Mapping[str, list[int]], records: Array) -> bool:
-        """Whether the rows that have the logged keys are other rows, as when two files both count from 1.
-
-        They are unless some column agrees with its probes halfway better than chance or, if too few of the
-        probed rows are here to tell, some record's features are all as they were.
-        """
-        keys, view = np.array(probes[""], np.uint64), self._view(scheme)
-        rows = view.levels[0].nth(keys, 0)
-        present = rows != ABSENT
-        rows, keys, informative = rows[present], keys[present], False
-        if len(rows) < FEWEST_PROBES:
-            return (
-                not view.levels[1].count(records["with_ids"]["digest"] + records["with_ids"]["detail"]).any()
-            )
-        shared = [name for name in probes if name and name in self._columns]
-        for name in shared:
-            then = np.array(probes[name])[present]
-            agreed, *others = (
-                np.mean(self._probe(name, np.roll(rows, i), keys) == then) for i in range(FEWEST_PROBES)
-            )
-            if (chance := np.mean(others)) < 1 and agreed >= (1 + chance) / 2:
-                return False
-            informative |= bool(agreed < 1)
-        return informative or not shared
-
-    def _probe(self, name: str, rows: Array, keys: Array) -> Array:
-        return salted(hashes(self._columns[name].iloc[rows]).value, keys) >> np.uint64(48)
-
-    def _paired(self, scheme: Scheme) -> dict[str, str]:
-        """The present name of each of the scheme's columns that is still there.
-
-        A renamed column is known by its sketch, or else by its place. A wrong pairing finds no row.
-        """
-        listed = [name for group in scheme[:4] for name in group]
-        names = {name: name for name in listed if name in self._columns}
-        if lost := [name for name in listed if name not in names]:
-            new = [name for name in self._columns if name not in names]
-            for old in lost:
-                if alike := [name for name in new if self._sketch(name) == self._earlier.get(old)]:
-                    names[old] = new.pop(new.index(alike[0]))
-            lost = [name for name in (*scheme.known_by, *scheme.ids) if name not in names]
-            if len(lost) == len(new):
-                names.update(zip(lost, new, strict=True))
-        return names
-
-    def _view(self, scheme: Scheme, with_ids: bool = True) -> _View:
-        if (scheme, with_ids) not in self._views:
-            names = self._paired(scheme)
-            known_by, ids, details, others = (
-                self._sum(tuple((old, names[old]) for old in group if old in names))
-                for group in (scheme.known_by, scheme.ids if with_ids else (), scheme.details, scheme.others)
-            )
-            spelling = known_by.spelling + ids.spelling + others.value
-            self._views[scheme, with_ids] = _View(known_by.value + ids.value, details.value, spelling)
-        return self._views[scheme, with_ids]
-
-    def _sum(self, columns: tuple[tuple[str, str], ...]) -> Hashes:
-        """The digest of each row's cells in these columns, each given by its name then and now."""
-        if columns not in self._sums:
-            totals = np.zeros((2, self._n_rows), np.uint64)
-            for old, new in columns:
-                for total, part in zip(totals, self._hashes(new), strict=True):
-                    total += salted(part, np.uint64(text_hash(old)))
-            self._sums[columns] = Hashes(*totals)
-        return self._sums[columns]
-
-    def _hashes(self, name: str) -> Hashes:
-        result = self._kept.get(name) or hashes(self._columns[name])
-        if self._roles[name] != "feature":  # these are looked at twice
-            self._kept[name] = result
-        self.sketches[name] = text_hash(str(result.value.sum()))
-        return result
-
-    def _sketch(self, name: str) -> int:
-        if name not in self.sketches:
-            self._hashes(name)
-        return self.sketches[name]
-
-    def _n_distinct(self, name: str) -> int:
-        values = self._hashes(name).value
-        return len(pd.unique(values[values != GAP]))
-
-    def _may_be_renumbered(self, name: str) -> bool:
-        """Whether an id column only counts the rows as they stand, or the user has disowned it."""
-        numbers = as_numbers(self._columns[name])
-        counts = numbers is not None and numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
-        return counts or self._roles[name] == "ignored"
-
-    @cached_property
-    def _lossy_columns(self) -> list[tuple[np.uint64, bool, Array]]:
-        """The salt, kind and numbers of each column of the digest that a spreadsheet might round."""
-        if self.scheme.is_key or not self._is_table:
-            return []
-        lossy = []
-        for name in (*self.scheme.known_by, *self.scheme.ids):
-            numbers, kind = as_numbers(self._columns[name]), self._columns[name].dtype.kind
-            if numbers is not None and (kind in "fM" or (np.abs(numbers) >= SCIENTIFIC[1]).any()):
-                lossy.append((np.uint64(text_hash(name)), kind == "M", numbers))
-        return lossy
-
-
-class _View:
-    """A pool's rows as one scheme sees them."""
-
-    def __init__(self, digest: Array, detail: Array, spelling: Array) -> None:
-        self.digest, self._detail, self._spelling = (
-            digest,
-            detail.astype(np.uint32),
-            spelling.astype(np.uint32),
+        edited = ~same & (n_with_id == 1)
+        is_counter = edited.any() and self._cells.is_counter(self.names[name])
+        if is_counter and (not self._is_last or (displaced.any() and is_complete)):
+            return found
+        rows = np.where(edited, ids.nth(self._key([name]), 0), found)
+        paired = rows != ABSENT
+        then, now = (
+            self._then[paired][:, self._at(telling)],
+            self._cells.at(rows[paired], self._pairs(telling)),
         )
-        self.levels = [_Groups(keys) for keys in _level_keys(digest, self._detail, self._spelling)]
-        self._orders = salted(digest, np.arange(len(digest), dtype=np.uint64)).cumsum()  # of the first n rows
-        self._contents = salted(self.levels[1].keys, np.uint64(0)).cumsum()
-        self._details_identify = bool(detail.any()) and len(pd.unique(detail)) == len(detail)
+        is_checked = np.array([self._layout.kinds[column] == "feature" for column in telling], bool)
+        if self._is_last and edited.any():
+            if (agrees := _agreeing(then, now)) is None:
+                return self._nowhere()  # other rows under the same ids, as when two files both count from 1
+            is_checked &= agrees
+        few = max(1, is_checked.sum() // (3 if is_counter else 2))
+        rows[paired] = np.where((then != now)[:, is_checked].sum(axis=1) <= few, rows[paired], ABSENT)
+        return rows
 
-    def marks(self, rows: Array) -> Array:
-        marks = np.zeros(len(rows), MARKS)
-        marks["digest"], marks["detail"] = self.digest[rows], self._detail[rows]
-        marks["spelling"], marks["nth"] = self._spelling[rows], self.levels[2].places[rows]
-        marks["counts"] = np.column_stack([level.count(level.keys[rows]) for level in self.levels])
-        twin = marks["counts"][:, 0] > 1
-        marks["position"][twin], marks["n_rows"][twin] = rows[twin], len(self.digest)
-        marks["order"][twin], marks["contents"][twin] = self._orders[-1], self._contents[-1]
-        return marks
+    def _by_cells(self) -> Array:
+        """The rows with the recorded cells, by rules from the surest down."""
+        found, records, layout = self._nowhere(), self._records, self._layout
+        counts, features = records.counts.T, self._present("feature")
+        lost = [name for name in layout.columns("feature", "name") if name not in self.names]
 
-    def locate(self, marks: Array, resaved: Array | None = None) -> Array:
-        """The position of each of the marked rows, or ABSENT, by rules from the surest down."""
-        found, nth, counts = np.full(len(marks), ABSENT), marks["nth"], marks["counts"].T
-        keys = _level_keys(marks["digest"], marks["detail"], marks["spelling"])
+        def settle(where: Array | bool, positions: Array) -> None:
+            is_open = (found == ABSENT) & ~np.isin(positions, found)
+            np.copyto(found, positions, where=where & is_open)
 
-        def settle(where: Array, positions: Array, yielding: bool = False) -> None:
-            """A rule that is `yielding` leaves a row to the record that a surer rule has given it."""
-            free = ~np.isin(positions, found) if yielding else True
-            np.copyto(found, positions, where=where & free & (found == ABSENT))
-
-        def in_order(level: int, keys: list[Array], as_many: bool = True) -> tuple[Array, Array]:
-            """Among the rows that agree at this level, if those were all identical then."""
-            groups, identical = self.levels[level], counts[level] == counts[2]
-            fits = groups.count(keys[level]) == counts[level] if as_many else True
-            return identical & fits, groups.nth(keys[level], nth)
-
-        n_then = marks["n_rows"]
-        unmoved = (n_then > 0) & (self._orders.take(n_then - 1, mode="clip") == marks["order"])
-        edited = self._contents.take(n_then - 1, mode="clip") != marks["contents"]
-        if not self._details_identify:  # then an edit may have given one twin another's details
-            settle(unmoved & edited, marks["position"])
-        settle(*in_order(2, keys))  # nothing has changed among its identical rows
-        settle(*in_order(1, keys))  # a cell was respelt, or a label typed in
-        settle(unmoved, marks["position"], yielding=True)  # details were edited, and no row has moved
-        settle(*in_order(0, keys), yielding=True)  # details were edited that told it from no twin
-        for digest in () if resaved is None else resaved.T:  # a spreadsheet has rounded its numbers
-            for level in (1, 0):
-                settle(*in_order(level, _level_keys(digest, marks["detail"], marks["spelling"])))
-        for level in (2, 1):  # identical rows have come or gone
-            settle(*in_order(level, keys, as_many=False))
+        if self._is_last and not lost and self._stand_still(features) and self._was_edited():
+            self.is_unmoved = True
+            settle(self._same_in_place(features).all(axis=1), records.positions)
+        if not lost:
+            kinds: tuple[Kind, ...] = ("feature", "name", "other", "label")
+            _, alike, identical = self._cells.grouped(*(self._pairs(self._present(k)) for k in kinds))
+            values = self._key(self._present("feature", "name", "other"))
+            written, is_plain = values + records.spelling, counts[1] == counts[2]
+            # Rows that nothing tells apart are matched in order: first where as many are left as there were.
+            settle(identical.count(written) == counts[2], identical.nth(written, records.nth))
+            settle(is_plain & (alike.count(values) == counts[1]), alike.nth(values, records.nth))
+            settle(True, identical.nth(written, records.nth))
+            if len(self._present("other")) == len(layout.columns("other")):
+                settle(is_plain, alike.nth(values, records.nth))
+            settle(*self._alone(self._telling))
+        if self._is_last and (found == ABSENT).any():
+            settle(*self._without_rewritten_columns(found == ABSENT, lost))
         return found
 
+    def _without_rewritten_columns(self, is_lost: Array, dropped: list[str]) -> tuple[Array | bool, Array]:
+        """Leave out a few columns that were dropped or rewritten, if what is left still tells the rows.
 
-class _Groups:
-    """The rows that share each key, in the pool's order."""
+        A column was rewritten if most of its recorded values are gone, or one that several rows shared.
+        """
+        gone = {name: self._coded(name)[2] == 0 for name in self._telling}
+        changed = [
+            name
+            for name, is_gone in gone.items()
+            if is_gone.mean() > 1 / 2 or pd.Index(self._then[is_gone, self._places[name]]).has_duplicates
+        ]
+        rest = [name for name in self._telling if name not in changed]
+        features = self._layout.columns("feature")
+        needed = [name for name in features if self._cells.kinds.get(self.names.get(name, name)) == "feature"]
+        n_changed = sum(
+            name in needed or (name in features and name in dropped) for name in changed + dropped
+        )
+        if not rest or not changed + dropped or n_changed > max(1, len(features) // 3):
+            return False, self._nowhere()
+        is_unmoved = n_changed <= len(features) // 3 and self._stand_still(rest)
+        if is_unmoved:
+            is_sure, rows = self._same_in_place(rest).all(axis=1), self._records.positions
+        else:
+            is_sure, rows = self._alone(rest)
+        is_sure &= rows != ABSENT
+        differs = self._then[:, self._at(changed)] != self._cells.at(rows * is_sure, self._pairs(changed))
+        is_touched = np.full(len(rows), bool(dropped))
+        for name, is_other in zip(changed, differs.T, strict=True):
+            is_touched |= gone[name]
+            if gone[name].mean() <= 1 / 2:  # a value that is still in use was not rewritten, but edited
+                is_sure &= gone[name] | ~is_other
+        if not (is_lost & is_touched).any() or is_sure[is_lost & is_touched].mean() <= 1 / 2:
+            return False, rows  # those rows have left, and taken their values along
+        self.rewritten = [self.names[name] for name in changed] + dropped
+        self.is_unmoved |= is_unmoved
+        return is_sure, rows
 
-    def __init__(self, keys: Array) -> None:
-        self.keys, self.order = keys, keys.argsort(kind="stable")
-        self._sorted = keys[self.order]
+    def _alone(self, columns: list[str]) -> tuple[Array, Array]:
+        """The rows that these columns single out, if nearly all rows differ in them."""
+        groups, keys, counts = self._groups(*self._split(columns)), self._key(columns), self._records.counts
+        is_sure = (groups.count(keys) == counts[:, 0]) & (counts[:, 0] == counts[:, 2])
+        return is_sure & self._tells_rows_apart(columns), groups.nth(keys, self._records.nth)
 
-    def count(self, keys: Array) -> Array:
-        return self._sorted.searchsorted(keys, side="right") - self._sorted.searchsorted(keys)
+    def _tells_rows_apart(self, columns: list[str]) -> bool:
+        return bool((self._groups(*self._split(columns)).places == 0).mean() >= NEARLY_ALL)
 
-    def nth(self, keys: Array, nth: Any) -> Array:
-        positions = self.order.take(self._sorted.searchsorted(keys) + nth, mode="clip")
-        return np.where(nth < self.count(keys), positions, ABSENT)
+    def _stand_still(self, columns: list[str]) -> bool:
+        """Whether most rows are where they were, by these columns, and none is seen to be elsewhere."""
+        if self._cells.n_rows < self._layout.n_rows:
+            return False
+        counts, in_place = self._records.counts.T, self._same_in_place(columns).all(axis=1)
+        moved = ~in_place & (self._groups(*self._split(columns)).count(self._key(columns)) >= counts[0])
+        everything = self._present("feature", "name", "other")
+        is_here = self._groups(*self._split(everything)).count(self._key(everything)) > 0
+        swapped = (counts[1] == 1) & is_here & ~self._same_in_place(everything).all(axis=1)
+        return bool(in_place.mean() > 1 / 2 and not moved.any() and not swapped.any())
 
-    @cached_property
-    def places(self) -> Array:
-        places = np.empty(len(self.keys), np.int32)
-        places[self.order] = np.arange(len(places)) - self._sorted.searchsorted(self._sorted)
-        return places
+    def _was_edited(self) -> bool:
+        """Whether the rows in the old positions are more than the old rows in another order."""
+        keys = self._groups(*self._split(self._present("feature", "name", "other"))).keys
+        return contents(keys[: self._layout.n_rows]) != self._layout.contents
+
+    def _same_in_place(self, columns: list[str]) -> Array:
+        return self._then[:, self._at(columns)] == self._cells.at(
+            self._records.positions, self._pairs(columns)
+        )
+
+    def _follow_renamed_columns(self) -> None:
+        """Pair each lost column with a new one that holds its values, if the rows are then still found."""
+        lost = [name for name in self._layout.kinds if name not in self.names]
+        new = [name for name in self._cells.columns if name not in self.names.values()]
+        if not lost or not new:
+            return
+        before, n_found = self.names.copy(), self._n_found()
+        there = self._records.positions.clip(max=self._cells.n_rows - 1)
+        for then in lost:
+            values, shares = self._then[:, self._places[then]], {}
+            for now in new:
+                column = self._cells.column(then, now)
+                if (share := np.isin(values, column[pd.Index(column).isin(values)]).mean()) > 1 / 2:
+                    shares[now] = share + (np.mean(column[there] == values) >= NEARLY_ALL)
+                    if shares[now] == 2:
+                        break
+            if shares:
+                self.names[then] = new.pop(new.index(max(shares, key=shares.__getitem__)))
+        had_telling = any(self._layout.kinds[name] in ("feature", "name") for name in before)
+        if self._n_found() < n_found * (NEARLY_ALL if had_telling else 1 / 2):
+            self.names = {
+                then: now for then, now in self.names.items() if then in before or then in self._layout.ids
+            }
+
+    def _n_found(self) -> int:
+        return int((self._twins.count(self._key(self._telling)) >= self._records.counts[:, 0]).sum())
+
+    def _follow_rounding(self) -> None:
+        """Take each column in whichever of its recorded forms the pool has most of."""
+        for name, now in self.names.items():
+            forms = self._records.cells[:, :, self._places[name]]
+            if (forms != forms[:, :1]).any():
+                column = self._cells.column(name, now)
+                occurs = np.isin(forms, column[pd.Index(column).isin(forms.ravel())])
+                found = [cells[is_here] for cells, is_here in zip(forms.T, occurs.T, strict=True)]
+                best = max(
+                    range(len(found)), key=lambda form: (len(found[form]), len(pd.unique(found[form])))
+                )
+                self._then[:, self._places[name]] = forms[:, best]
+                self._rounded += [name] if best else []
+
+    def _coded(self, name: str) -> tuple[Array, Array, Array]:
+        """A column's recorded and present cells as small numbers, and how often each record's occurs."""
+        then, values = pd.factorize(self._then[:, self._places[name]])
+        now = pd.Index(values).get_indexer(self._cells.column(name, self.names[name])).astype(np.int32)
+        return then, now, np.bincount(now + 1, minlength=len(values) + 1)[then + 1]
+
+    @property
+    def _telling(self) -> list[str]:
+        """The columns in which twins agree."""
+        return self._present("feature", "name")
+
+    @property
+    def _twins(self) -> Groups:
+        return self._groups(*self._split(self._telling))
+
+    def _present(self, *kinds: Kind) -> list[str]:
+        return [name for name in self._layout.columns(*kinds) if name in self.names]
+
+    def _split(self, columns: Collection[str]) -> list[list[str]]:
+        """The columns by kind, which is how the pool has summed them already."""
+        kinds = self._layout.kinds
+        return [[name for name in columns if kinds[name] == kind] for kind in ("feature", "name", "other")]
+
+    def _groups(self, *columns: Iterable[str]) -> Groups:
+        return self._cells.groups(*map(self._pairs, columns))
+
+    def _pairs(self, columns: Iterable[str]) -> Pairs:
+        return tuple((name, self.names[name]) for name in columns)
+
+    def _at(self, columns: Iterable[str]) -> list[int]:
+        return [self._places[name] for name in columns]
+
+    def _key(self, columns: Iterable[str]) -> Array:
+        return self._then[:, self._at(columns)].sum(axis=1)
+
+    def _nowhere(self) -> Array:
+        return np.full(len(self._then), ABSENT)
 
 
-def _level_keys(digest: Array, detail: Array, spelling: Array) -> list[Array]:
-    return [digest, digest + detail, digest + detail + (spelling.astype(np.uint64) << np.uint64(32))]
+def _have_shifted(displaced: Array, has_id: Array, positions: Array) -> bool:
+    """Whether several rows have given their ids to others, and most rows have from the first of them on."""
+    if displaced.sum() < SEVERAL or not has_id[displaced].any():
+        return False
+    return bool(displaced[positions >= positions[displaced].min()].mean() > 1 / 2)
 
 
-def _columns(pool: Any) -> dict[str, Any]:
-    """Each column, by its name as text. A named index counts as columns, and a sparse matrix as one."""
-    if sparse.issparse(pool):
-        return {"sparse": pool}
-    table = pd.DataFrame(pool, copy=False)
-    levels = [(name, table.index.get_level_values(i)) for i, name in enumerate(table.index.names) if name]
-    return {str(name): pd.Series(column, copy=False) for name, column in [*levels, *table.items()]}
+def _agreeing(then: Array, now: Array) -> Array | None:
+    """Which columns of these pairs of rows agree halfway better than chance. None unless half of them do."""
+    if len(then) < FEWEST_COMPARED:
+        return np.ones(then.shape[1], bool) if (then == now).all(axis=1).any() else None
+    agreed = (then == now).mean(axis=0)
+    chance = np.array([Groups(ours).count(theirs).mean() for ours, theirs in zip(now.T, then.T, strict=True)])
+    chance /= len(then)
+    agrees, varies = agreed >= (1 + chance) / 2, chance < 1
+    return agrees if 2 * (agrees & varies).sum() >= varies.sum() else None

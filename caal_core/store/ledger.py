@@ -1,42 +1,40 @@
 """What a learner has been told about each row."""
 
+import secrets
 import threading
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, Protocol
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
-FROM_COLUMN = "column"  # the note of a label that came with the pool
+from caal_core.store.askings import Askings
+from caal_core.store.events import (
+    Answer,
+    Asking,
+    Draw,
+    Entry,
+    Event,
+    Hold,
+    Label,
+    Move,
+    Renaming,
+    Undo,
+    standing,
+)
 
-
-class Entry(NamedTuple):
-    """The standing of one row. A later entry for the row replaces it."""
-
-    row: int
-    status: Literal["free", "labelled", "skipped", "audit"]
-    label: Any = None  # for an audit row, None until it is answered
-    note: Any = None  # FROM_COLUMN, or a dict: how an audit drew the row, or the column's withdrawn label
-
-    @property
-    def is_audit(self) -> bool:
-        """Whether an audit drew the row, be it answered, pending or skipped."""
-        return isinstance(self.note, dict) and "audit" in self.note
-
-
-class Renaming(NamedTuple):
-    """New names for the classes of all earlier entries. One with no names takes back the last."""
-
-    names: dict[Any, Any]
-
-
-type Event = Entry | Renaming
+__all__ = ["Entry", "Ledger", "Log"]
 
 
 class Log(Protocol):
     """Where a ledger keeps its events and settings."""
 
-    def append(self, events: Sequence[Event]) -> None:
-        """Store all the events durably, or raise and store none."""
+    def append(self, events: Sequence[Event], catch_up: Callable[[list[Event]], bool]) -> bool:
+        """Store all the events durably, or raise and store none.
+
+        With other writers locked out, `catch_up` is first given what is new. If it returns False, so does
+        this, having stored nothing.
+        """
 
     def read_new(self) -> list[Event]:
         """The events stored, by any writer, since the last call."""
@@ -49,19 +47,29 @@ class Log(Protocol):
 
 
 class Ledger:
-    """Labels, skips and audit rows in memory, kept in step with a log if there is one.
+    """The standing of each row in memory, kept in step with a log if there is one.
 
     The state is what the events make of the labels that were `given` in the pool's own column.
+
+    Attributes
+    ----------
+    entries, absent : the standing of the pool's rows and of those that it lacks, in the order last changed.
+    taken : the rows that are not free, in the order in which they ceased to be.
+    rows, labels : the training rows and their labels, in the order taught.
+    history : each row's answers and draws that have not been undone, under the classes' present names.
+    moved : for each absent row that was confirmed to be another, that row.
+    revision : changes unless the training labels have only grown, within the same classes.
     """
 
-    def __init__(self, n_rows: int, given: Mapping[int, Any], log: Log | None = None) -> None:
+    def __init__(self, n_rows: int, given: Mapping[int, Label], log: Log | None = None) -> None:
         self.lock = threading.RLock()
         self.available = np.ones(n_rows, dtype=bool)
-        self.revision = 0  # changes unless the training labels have only grown, within the same classes
-        self.renamings: list[dict[Any, Any]] = []
+        self.revision = 0
+        self.askings = Askings()
         self._column, self._log = given, log
-        self._history: list[Event] = []
-        self._undo: list[tuple[Sequence[Event], Sequence[Event]]] = []  # each step's inverse, and the step
+        self._events: list[Event] = []
+        self._step = secrets.randbits(52)  # so that no two writers number a step alike
+        self._steps: list[int] = []  # that were recorded here, and can be undone
         self._settings: dict[str, Any] = {}
         self._replay()
         self.refresh()
@@ -75,27 +83,62 @@ class Ledger:
 
     def entry(self, row: int) -> Entry:
         """The row's standing."""
-        return self.entries.get(row) or Entry(row, "free")
+        return (self.entries if row >= 0 else self.absent).get(row) or Entry(row, "free")
 
-    def record(self, entries: list[Entry]) -> None:
-        """Store the entries as one step that `undo` can take back."""
-        if entries:
-            with self.lock:
-                before = [self.entry(entry.row) for entry in entries]
-                self._store(entries)
-                self._undo.append((before, entries))
+    def pending_audit(self) -> list[int]:
+        """The audit rows that await an answer, in the order drawn."""
+        entries = map(self.entries.__getitem__, self.taken)
+        return [entry.row for entry in entries if entry.status == "audit" and entry.label is None]
 
-    def withdrawal(self, row: int) -> Entry:
-        """The entry that leaves the row with no answer. An audit's row stays the audit's."""
-        if (entry := self.entry(row)).is_audit:
-            return Entry(row, "audit", None, entry.note)
-        return Entry(row, "free", None, {"withdrew": self._column[row]} if row in self._column else None)
+    def unasked(self, rows: list[int]) -> list[bool] | None:
+        """Which of these rows have a label that the learner did not ask for, or None if none has."""
+        asked = self.askings.rows
+        if not self._column and asked.issuperset(rows):
+            return None
+        return [row not in asked or self.entries[row].from_column for row in rows]
 
-    def rename(self, names: dict[Any, Any]) -> None:
-        """Rename classes wherever they have been given so far, as one step."""
+    def new_step(self) -> int:
+        """A number for the events of one call."""
+        self._step += 1
+        return self._step
+
+    def record(
+        self, events: Sequence[Event], step: int | None = None, check: Callable[[], bool] = lambda: True
+    ) -> bool:
+        """Store the events, all or none, and say whether they were stored.
+
+        If they are a `step`, `undo` can take it back. `check` must hold with every other writer's events in.
+        """
+
+        def catch_up(news: list[Event]) -> bool:
+            self.take(news)
+            return check()
+
         with self.lock:
-            self._store([Renaming(names)])
-            self._undo.append(([Renaming({})], [Renaming(names)]))
+            if not events or not (check() if self._log is None else self._log.append(events, catch_up)):
+                return False
+            self.take(events)
+            if step is not None:
+                self._steps.append(step)
+            return True
+
+    def undo(self) -> list[int]:
+        """Take back the last step recorded here, and return the rows whose standing changes."""
+        with self.lock:
+            if not self._steps:
+                return []
+            self.refresh()
+            before, step = self.entries.copy(), self._steps[-1]
+            rows = [event.row for event in self._events if isinstance(event, Answer) and event.step == step]
+            self.record([Undo(step)])
+            self._steps.pop()
+            rows = [*dict.fromkeys([*rows, *before, *self.entries])]
+            return [r for r in rows if r >= 0 and self.entry(r) != before.get(r, Entry(r, "free"))]
+
+    @property
+    def can_undo(self) -> bool:
+        """Whether a step has been recorded here and not taken back."""
+        return bool(self._steps)
 
     def renamed(self, label: Any, since: int = 0) -> Any:
         """What a class is called now, given its name after the first `since` renamings."""
@@ -103,114 +146,78 @@ class Ledger:
             label = names.get(label, label)
         return label
 
-    def undo(self) -> list[int]:
-        """Take back the last step recorded here, and return the rows that change.
-
-        What another writer has changed since is left as they made it.
-        """
-        with self.lock:
-            if not self._undo:
-                return []
-            self.refresh()
-            before = self.entries.copy()
-            inverses = [inverse for inverse, step in zip(*self._undo[-1], strict=True) if self._stands(step)]
-            self._store([_unwritten(inverse) for inverse in inverses])
-            self._undo.pop()
-            if inverses and isinstance(inverses[0], Renaming):
-                return [row for row, entry in self.entries.items() if entry != before.get(row)]
-            return [entry.row for entry in inverses if isinstance(entry, Entry)]
-
-    @property
-    def can_undo(self) -> bool:
-        """Whether a step has been recorded here and not taken back."""
-        return bool(self._undo)
-
     def setting(self, name: str, default: Any = None) -> Any:
         """A remembered value, which another writer may have changed."""
         if self._log is not None:
-            self._settings = self._log.settings()
+            with self.lock:
+                self._settings = self._log.settings()
         return self._settings.get(name, default)
 
     def remember(self, **settings: Any) -> None:
         """Keep values that JSON can hold, in the log if there is one."""
         if self._log is not None:
-            self._log.remember(settings)
+            with self.lock:
+                self._log.remember(settings)
         self._settings = self._settings | settings
 
     def refresh(self) -> None:
         """Take in what has been written to the log."""
         if self._log is not None:
             with self.lock:
-                self._take(self._log.read_new())
+                self.take(self._log.read_new())
 
-    def _stands(self, event: Event) -> bool:
-        if isinstance(event, Renaming):
-            return event.names == next(filter(None, reversed(self.renamings)), None)
-        return self.entry(event.row) == self._with_column(event)
-
-    def _store(self, events: Sequence[Event]) -> None:
-        if self._log is None:
-            self._take(events)
-        else:
-            self._log.append(events)
-            self.refresh()
-
-    def _take(self, events: Sequence[Any]) -> None:
-        self._history += events
-        if Renaming in map(type, events):
-            self._replay()
-        else:
+    def take(self, events: Sequence[Event]) -> None:
+        """Bring the state up to date with these events, without storing them."""
+        self._events += events
+        if {Renaming, Undo}.isdisjoint(map(type, events)):
             self._apply(events)
+        else:
+            self._replay()
 
     def _replay(self) -> None:
         """Work the state out afresh. Each label takes the renamings that came after it."""
-        self.renamings, written = [], []
-        for event in self._history:
-            if isinstance(event, Entry):
-                written.append((event, len(self.renamings)))
-            elif event.names:
-                self.renamings.append(event.names)
-            elif standing := [i for i, names in enumerate(self.renamings) if names]:
-                self.renamings[standing[-1]] = {}
-        self.entries: dict[int, Entry] = {}  # in the order last changed
-        self.taken: dict[int, None] = {}  # the rows that are not free, in the order they ceased to be
-        self.rows: list[int] = []  # the training rows and their labels, in the order taught
+        undone = {event.step for event in self._events if isinstance(event, Undo)}
+        self.renamings: list[dict[Any, Any]] = []
+        kept: list[tuple[Event, int]] = []
+        for event in self._events:
+            if isinstance(event, Renaming):  # one that was undone keeps its place: settings count them
+                self.renamings.append({} if event.step in undone else dict(event.names))
+            elif getattr(event, "step", None) not in undone:
+                kept.append((event, len(self.renamings)))
+        self.entries: dict[int, Entry] = {}
+        self.absent: dict[int, Entry] = {}
+        self.taken: dict[int, None] = {}
+        self.rows: list[int] = []
         self.labels: list[Any] = []
         self.classes: set[Any] = set()
+        self.history: defaultdict[int, list[Answer | Draw]] = defaultdict(list)
+        self.moved: dict[int, int] = {}
+        self.askings.clear()
         self.available[:] = True
         self.revision += 1
-        self._apply(Entry(row, "free") for row in self._column)
-        self._apply(Entry(e.row, e.status, self.renamed(e.label, since), e.note) for e, since in written)
+        for row in self._column:
+            self._update(row)
+        self._apply(
+            event._replace(label=self.renamed(event.label, since))
+            if isinstance(event, Answer) and since < len(self.renamings)
+            else event
+            for event, since in kept
+        )
 
-    def _with_column(self, entry: Entry) -> Entry:
-        """An entry with no label gives way to the label in the pool's own column, unless it withdrew that."""
-        label = self._column.get(entry.row)
-        if label is None or entry.label is not None or entry.note == {"withdrew": label}:
-            return entry
-        if entry.is_audit:
-            return Entry(entry.row, "audit", self.renamed(label), entry.note)
-        return Entry(entry.row, "labelled", self.renamed(label), FROM_COLUMN)
-
-    def _apply(self, entries: Iterable[Entry]) -> None:
+    def _apply(self, events: Iterable[Event]) -> None:
         n_classes, revised = len(self.classes), False
-        for entry in map(self._with_column, entries) if self._column else entries:
-            row, status, label, _ = entry
-            before = self.entries.get(row)
-            if entry == before:
-                continue
-            if before is not None:
-                revised |= before.status == "labelled"
-                del self.entries[row]
-            self.entries[row] = entry
-            self.available[row] = status == "free"
-            if status == "free":
-                self.taken.pop(row, None)
-            else:
-                self.taken[row] = None
-            if status == "labelled":
-                self.rows.append(row)
-                self.labels.append(label)
-                self.classes.add(label)
+        for event in events:
+            if isinstance(event, Answer | Draw):
+                self.history[event.row].append(event)
+                revised |= self._update(event.row)
+            elif isinstance(event, Asking | Hold):
+                self.askings.take(event)
+            elif isinstance(event, Move):
+                moved = [earlier._replace(row=event.to) for earlier in self.history.pop(event.row, [])]
+                self.history[event.to][:0] = moved
+                self.moved[event.row] = event.to
+                self.askings.move(event.row, event.to)
+                revised |= self._update(event.row) | self._update(event.to)
         if revised:
             labelled = [entry for entry in self.entries.values() if entry.status == "labelled"]
             self.rows = [entry.row for entry in labelled]
@@ -219,7 +226,29 @@ class Ledger:
         if revised or len(self.classes) != n_classes:
             self.revision += 1
 
-
-def _unwritten(event: Event) -> Event:
-    """A label from the pool's column is not copied into the log, so that it can still be edited there."""
-    return Entry(event.row, "free") if isinstance(event, Entry) and event.note == FROM_COLUMN else event
+    def _update(self, row: int) -> bool:
+        """Work out the row's standing anew. True if that takes away a training label."""
+        given = self.renamed(self._column[row]) if row in self._column else None
+        entry = standing(row, self.history.get(row, []), given)
+        if row < 0:
+            self.absent[row] = entry
+            if not entry.answers:
+                del self.absent[row]
+            return False
+        before = self.entries.get(row)
+        if before is not None:
+            if (before.status, before.label, type(before.label)) == (*entry[1:3], type(entry.label)):
+                self.entries[row] = entry  # a note, or a second opinion that agrees, moves nothing
+                return False
+            del self.entries[row]
+        self.entries[row] = entry
+        self.available[row] = entry.status == "free"
+        if entry.status == "free":
+            self.taken.pop(row, None)
+        else:
+            self.taken[row] = None
+        if entry.status == "labelled":
+            self.rows.append(row)
+            self.labels.append(entry.label)
+            self.classes.add(entry.label)
+        return before is not None and before.status == "labelled"

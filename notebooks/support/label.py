@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from caal_core import ActiveLearner
-from caal_core.labelling.classes import as_class
+from caal_core.learner.classes import as_class
 from caal_core.labelling.widget import warm_up
 from support.label_copy import copy_path, is_plain, save, settings, tied_copy, upgrade_copies, uses
 from support.options import TRUTHS, items, reading_options

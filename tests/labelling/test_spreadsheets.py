@@ -10,7 +10,7 @@ from scipy import sparse
 
 from caal_core import ActiveLearner
 from caal_core.labelling import draw_audit, export, read_batch, write_batch
-from caal_core.labelling.classes import as_class
+from caal_core.learner.classes import as_class
 from caal_core.labelling.results import free_path
 from caal_core.labelling.sheets import workbook_cells
 
@@ -218,7 +218,15 @@ def test_formulas_stay_text(learner, tmp_path):
     learner.teach([1], ["=2+2"])
     export(learner, tmp_path / "out.csv")
     table = cells(tmp_path / "out.csv")
-    assert table["'=note"][:10].tolist() == [f"'{text}" for text in TEXTS[:6]] + TEXTS[6:]
+    assert table["'=note"][:10].tolist() == [
+        "'=1+1",
+        "'+A1",
+        "'-2+3",
+        "'@SUM(A1)",
+        "'\t'=1",
+        "' =1",
+        *TEXTS[6:],
+    ]
     assert (table.x[0], table.label[1]) == ("-1.0", "'=2+2")
 
     export(learner, tmp_path / "out.xlsx")
@@ -316,7 +324,7 @@ def test_a_filled_batch_is_not_replaced_until_it_is_read(learner, pool, tmp_path
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda t: t.assign(row_id=["r5-00000000", *t.row_id[1:]]), "Line 2 .* no row of this pool"),
+        (lambda t: t.assign(row_id=["r5-0000", *t.row_id[1:]]), "Line 2 .* no row of this pool"),
         (lambda t: t.assign(row_id=t.row_id.str.replace("-", "0-", n=1)), "Line 2 .* no row of this pool"),
         (lambda t: t.assign(row_id=[*t.row_id[:2], ""]), "Line 4 .* no row of this pool"),
         (lambda t: pd.concat([t, t[:1].assign(label="no")]), "two labels"),

@@ -72,8 +72,8 @@ def test_a_label_is_kept_for_a_row_that_is_gone_or_edited_and_returns_with_it(pa
     ("other", "cause"),
     [
         (frame(x=X[:, 1]), "none of its rows"),
-        (frame().drop(columns="x"), "known by 'x', which this one lacks"),
-        (X, "another pool"),
+        (frame().drop(columns="x"), "have 'x', which this one lacks"),
+        (X[:, 1:], "another pool"),
     ],
 )
 def test_a_log_of_other_data_is_refused_untouched(path, other, cause):
@@ -98,9 +98,9 @@ def test_a_key_holds_a_label_through_any_edit_but_not_into_other_data(path):
     for other, cause in [
         (
             pool.assign(x=X[:, 2], colour=["red", "blue"] * 30),
-            "its keys are here, but on rows with other cells",
+            "none of its rows",
         ),
-        (pd.DataFrame({"n": range(60), "z": X[:, 2]}), "its keys are here"),
+        (pd.DataFrame({"n": range(60), "z": X[:, 2]}), "none of its rows"),
         (pool.drop(columns="n"), "knows rows by the column 'n'"),
         (pool.assign(n=[7, *range(1, 60)]), "repeats '7' in row 7"),
         (pool.assign(n=[None, *range(1, 60)]), "blank in row 0"),
@@ -112,7 +112,7 @@ def test_a_key_holds_a_label_through_any_edit_but_not_into_other_data(path):
 def test_a_few_keys_in_common_are_not_enough(path):
     pool = pd.DataFrame({"n": range(3000), "x": np.random.default_rng(0).normal(size=3000)})
     learner(pool, path, key="n").teach([1], ["a"])
-    with pytest.raises(ValueError, match="its keys are here"):
+    with pytest.raises(ValueError, match="none of its rows"):
         learner(pool[:20].assign(x=X[:20, 1]), path)
     assert labels(pool[:20], path) == {1: "a"}
 
@@ -285,7 +285,7 @@ def test_a_format_1_log_keeps_its_types_and_history(path):
     expected = [("labelled", "a"), ("labelled", "é"), ("labelled", 2.5), ("skipped", None), ("audit", True)]
     assert [active.entry(row)[1:3] for row in range(7)] == [*expected, ("free", None), ("free", None)]
     with closing(sqlite3.connect(path)) as db:
-        assert db.execute("SELECT count(*), min(time) FROM entries").fetchone() == (8, "2027-01-02 13:34:10")
+        assert db.execute("SELECT count(*), min(time) FROM entries").fetchone() == (6, "2027-01-02 13:34:10")
 
 
 def dies_at(statement, action):

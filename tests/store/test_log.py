@@ -84,7 +84,7 @@ def test_labels_keep_their_types(path, label):
         (lambda t: t, {"label": "member"}),
         (lambda t: t.astype({"since": str, "age": str, "member": str}), {}),
         (lambda t: t.drop(columns="y"), {}),
-        (lambda t: t.assign(y=list("ababab")), {"label": "y"}),
+        (lambda t: t.assign(y=list("abbbab")), {"label": "y"}),
         (lambda t: t.assign(extra=1.5)[[*t.columns[::-1], "extra"]].rename(columns={"age": "Age"}), {}),
         (lambda t: t.set_axis(list("uvwxyz")), {}),
         (lambda t: t.astype({"age": float, "job": object, "since": "datetime64[ns]", "member": object}), {}),
@@ -109,7 +109,7 @@ def run_sql(path, script):
         (lambda path: path.write_text("a,b\n" * 500), "not a label log"),
         (lambda path: path.write_text("x"), "not a label log"),
         (lambda path: run_sql(path, "CREATE TABLE entries (x)"), "not a label log"),
-        (lambda path: (learner(X, path), run_sql(path, "PRAGMA user_version = 3")), "format 3, newer"),
+        (lambda path: (learner(X, path), run_sql(path, "PRAGMA user_version = 4")), "format 4, newer"),
     ],
 )
 def test_refuses_other_files_untouched(path, make, cause):
@@ -211,14 +211,15 @@ def test_a_refused_argument_is_not_remembered(path):
     assert learner(table(), path).encoder.ignored == ["age"]
 
 
-def test_a_label_typed_in_the_column_counts_unless_the_log_has_another(path):
+def test_a_label_typed_in_the_column_counts_as_a_later_answer(path):
     first = learner(table(), path, label="y")
     first.skip([1])
     first.teach([0, 2], ["b", "a"])
     first.undo()
     first.teach([3], ["a"])
-    typed = learner(table().assign(y=["c", "b", "b", "b", "b", None]), path)
-    assert typed.labels.to_dict() == {0: "c", 1: "b", 2: "b", 4: "b", 3: "a"}
+    with pytest.warns(UserWarning, match="count as later answers: row 3"):
+        typed = learner(table().assign(y=["c", "b", "b", "b", "b", None]), path)
+    assert typed.labels.to_dict() == {0: "c", 1: "b", 2: "b", 4: "b", 3: "b"}
     typed.forget([4])
     assert typed.available[4] and learner(typed.encoder.pool, path).available[4]
     assert learner(table().assign(y="c"), path).labels[4] == "c"

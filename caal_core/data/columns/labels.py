@@ -1,35 +1,55 @@
 """The labels that a table holds already, in a column of its own or in those that an export added."""
 
 import re
+import warnings
+from collections import Counter
 from collections.abc import Hashable, Iterator
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from caal_core.data.names import as_classes, folded
-from caal_core.parts import Array
+from caal_core.data.formulas import unescaped
+from caal_core.data.names import as_classes, folded, listed
+from caal_core.parts import PACKAGE, Array
 
 MOST_CLASSES = 1_000
 MANY_CLASSES = 100  # more than these must look like classes, not amounts or ids
 FEW_VALUES = 20  # that a measurement with fractions, or an id that repeats, has more of
-SOURCES = {"labelled", "audit", "predicted", "skipped", ""}  # of the labels in an export
+SOURCES = {"labelled", "audit", "predicted", "skipped", "conflict", "unread", ""}  # of an export's labels
 EXPORTED = ("label", "source", "prediction", "confidence", "rank")
+SIGNED = re.compile("(?:caal_)*(annotator|note|answered)")  # the columns that may follow those
+JOINERS = "#|;"  # that labelling tools put between a row's labels
 
 
 def read_labels(
     frame: pd.DataFrame, name: Hashable, trusted: bool = False, written: pd.Series | None = None
 ) -> pd.Series:
-    """A column's labels by position. Unless it is `trusted`, one that hardly holds classes is refused."""
-    column = frame[name].reset_index(drop=True)
-    for export in exports(frame):
-        if name == export.get("label"):
-            column = column.where(_is_given(frame, export))
-        elif name in export.values():
-            raise ValueError(f"Column {name!r} was added by an export, and holds no labels of yours.")
+    """A column's labels by position. Unless it is `trusted`, one that hardly holds classes is refused.
+
+    `written` are its cells as a file has them, in which a word that was read as a gap may be a class.
+    """
+    column, added = frame[name].reset_index(drop=True), list(exports(frame))
+    words = _gap_words(column, written)
+    if export := next((export for export in added if export.get("label") == name), None):
+        is_given = _is_given(frame, export)
+        column = _unescaped(_with(column, words[is_given[words.index]])).where(is_given)
+    elif any(name in export.values() for export in added):
+        raise ValueError(f"Column {name!r} was added by an export, and holds no labels of yours.")
+    elif trusted:
+        column = _with(column, words)
+    elif len(words) and column.dtype.kind == "O" and column.notna().any():
+        warnings.warn(
+            f"Column {name!r} says {listed(words.unique())} in {len(words):,} rows, which was taken to mean "
+            f"no label. If it is a class, pass keep=[{name!r}].",
+            skip_file_prefixes=PACKAGE,
+        )
     labels = as_classes(_unlisted(column)).dropna()
     if not trusted and len(labels):
         _check_classes(labels, len(frame))
+        if not export:
+            _check_not_joined(labels)
     return labels
 
 
@@ -42,12 +62,52 @@ def exports(frame: pd.DataFrame) -> Iterator[dict[str, Hashable]]:
         if {"label", "prediction"} & set(added):
             sources = _spellings(frame[added["source"]])
             if sources.isin(SOURCES).mean() > 0.9 and ("confidence" in added or (sources != "").any()):
-                yield added
+                yield added | _signed(frame, max(map(frame.columns.get_loc, added.values())) + 1)
 
 
 def are_whole(values: Array) -> bool:
     """Whether all the values are whole numbers."""
     return bool((np.isfinite(values) & (values == values.round())).all())
+
+
+def _signed(frame: pd.DataFrame, start: int) -> dict[str, Hashable]:
+    """The columns of annotators, notes and times that stand in a row from this place on."""
+    matches = ((SIGNED.fullmatch(folded(name)), name) for name in frame.columns[start:])
+    return {match[1]: name for match, name in takewhile(lambda pair: pair[0], matches) if match}
+
+
+def _gap_words(column: pd.Series, written: pd.Series | None) -> pd.Series:
+    """The cells, such as NA or ?, that were read as gaps though they are not blank."""
+    if written is None:
+        return pd.Series([], index=np.arange(0), dtype=object)
+    words = written.reset_index(drop=True)[column.isna()].dropna().astype(str).str.strip()
+    return words[words != ""]
+
+
+def _with(column: pd.Series, words: pd.Series) -> pd.Series:
+    """The column with these words in its gaps."""
+    return as_classes(column).astype(object).fillna(words) if len(words) else column
+
+
+def _unescaped(column: pd.Series) -> pd.Series:
+    texts = [cell for cell in column.unique() if isinstance(cell, str)] if column.dtype.kind == "O" else []
+    changes = {text: unescaped(text) for text in texts if unescaped(text) != text}
+    return column.astype(object).replace(changes) if changes else column
+
+
+def _check_not_joined(labels: pd.Series) -> None:
+    """Refuse a text such as wet#dry, if a part of it is also a class or a part of another."""
+    texts = [label for label in labels.unique() if isinstance(label, str)]
+    parts = {text: [*map(folded, re.split(f"[{JOINERS}]", text))] for text in texts}
+    uses = Counter(part for some in parts.values() for part in set(some))
+    for text, some in parts.items():
+        if len(some) < 2 or not all(some):
+            continue
+        if all(uses[part] > 1 for part in some) or any([part] in parts.values() for part in some):
+            raise ValueError(
+                f"Column {labels.name!r} gives a row several labels, {text!r}. Keep one, or pass "
+                f"keep=[{labels.name!r}] if that is one class."
+            )
 
 
 def _spellings(column: pd.Series) -> pd.Series:

@@ -22,7 +22,7 @@ from scipy import sparse
 from caal_core.data.columns.encoding import Encoder
 from caal_core.data.tables.options import Metadata
 from caal_core.parts import Array
-from caal_core.store.database import NEW_IN_FORMAT_2
+from caal_core.store.cells import ABSENT
 
 MISSING = -(2.0**60)  # stands for a gap, since NaN has many bit patterns
 ROW_ID = re.compile(r"r(\d{1,12})-([0-9a-f]{8})")
@@ -33,7 +33,7 @@ MOST_TRIALS = 20_000_000  # ids times rows, in the search for a batch's rows tha
 
 
 def settings(db: sqlite3.Connection) -> dict[str, Any]:
-    """The columns' roles, as format 2 remembers them. Ids were logged as ignored too."""
+    """The columns' roles, as later formats remember them. Ids were logged as ignored too."""
     roles = dict(db.execute("SELECT name, role FROM columns"))
     label, ignore = ([name for name in roles if roles[name] == role] for role in ("label", "ignored"))
     return {"roles": {"label": label, "ignore": ignore}, "columns": list(roles), "ignores_ids": True}
@@ -64,29 +64,26 @@ def mismatch(db: sqlite3.Connection, encoder: Encoder) -> str | None:
     return reason
 
 
-def upgrade(db: sqlite3.Connection) -> list[int]:
-    """Give the log the tables of format 2, and return the rows in it. Each one's id is its position."""
-    for statement in (
-        "ALTER TABLE entries ADD COLUMN row_id INTEGER",
-        "ALTER TABLE entries ADD COLUMN stamp INTEGER",
-        "UPDATE entries SET row_id = row, stamp = random()",
-        "DROP TABLE columns",
-        *NEW_IN_FORMAT_2,
-    ):
-        db.execute(statement)
+def entries(db: sqlite3.Connection) -> Iterator[tuple[Any, ...]]:
+    """The log's entries as format 2 has them. Each row's id is its position."""
     (n_rows,) = db.execute("SELECT n_rows FROM pool").fetchone()
-    notes: dict[int, str | None] = {}
-    for number, row, status, note in db.execute("SELECT id, row, status, note FROM entries").fetchall():
-        # An audit's note now gives the pool's size, and stays with a row that is skipped.
-        kept = notes.get(row) if status == "skipped" else None
-        notes[row] = json.dumps(json.loads(note) | {"pool": n_rows}) if status == "audit" else kept
-        if notes[row] is not None:
-            db.execute("UPDATE entries SET note = ? WHERE id = ?", (notes[row], number))
-    return list(notes)
+    audits: dict[int, str] = {}
+    for row, status, label, note, time in db.execute(
+        "SELECT row, status, label, note, time FROM entries ORDER BY id"
+    ):
+        # An audit's note gives the pool's size, and stays with a row that is skipped.
+        if status == "audit":
+            audits[row] = json.dumps(json.loads(note) | {"pool": n_rows})
+        elif status != "skipped":
+            audits.pop(row, None)
+        yield row, row, status, label, audits.get(row, "null"), time
 
 
 def batch_rows(encoder: Encoder, row_ids: list[str]) -> dict[str, int]:
-    """The position of each of these ids' rows that is where it was, or has moved and has no twin."""
+    """The position of each of these ids' rows that is where it was, or has moved and has no twin.
+
+    The other ids of this format are ABSENT.
+    """
     found: dict[str, int] = {}
     for pool in _readings(encoder):
         wanted = [match for name in row_ids if name not in found and (match := ROW_ID.fullmatch(name))]
@@ -101,7 +98,7 @@ def batch_rows(encoder: Encoder, row_ids: list[str]) -> dict[str, int]:
             rows = _passing(cells, [then] if then < len(cells) else [], match)
             if len(rows := rows or _passing(cells, range(len(cells) if may_search else 0), match)) == 1:
                 found[match[0]] = rows[0]
-    return found
+    return {name: found.get(name, ABSENT) for name in row_ids if ROW_ID.fullmatch(name)}
 
 
 def _passing(cells: Array, rows: Any, row_id: re.Match[str]) -> list[int]:
