@@ -100,7 +100,7 @@ def test_a_key_holds_a_label_through_any_edit_but_not_into_other_data(path):
             pool.assign(x=X[:, 2], colour=["red", "blue"] * 30),
             "none of its rows",
         ),
-        (pd.DataFrame({"n": range(60), "z": X[:, 2]}), "none of its rows"),
+        (pd.DataFrame({"n": range(60), "z": X[:, 2]}), "which this one lacks"),
         (pool.drop(columns="n"), "knows rows by the column 'n'"),
         (pool.assign(n=[7, *range(1, 60)]), "repeats '7' in row 7"),
         (pool.assign(n=[None, *range(1, 60)]), "blank in row 0"),
