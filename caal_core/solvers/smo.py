@@ -86,7 +86,7 @@ def solve(
 def solve_variants(
     points: Array, variants: Array, beta: Array, residual: Array, tol: float, cache: Array
 ) -> tuple[Array, Array, Array]:
-    """Solve for each row of bounds in `variants`, from one start. Return each one's β, residual and intercept.
+    """From one start, the β, residual and intercept under each row of bounds in `variants`.
 
     A bound of 0 leaves a point out of the fit, while its residual still gives its decision value.
     """

@@ -124,11 +124,12 @@ def test_simple_and_maxmin_match_brute_force(seed):
 
     simple = Method.named("svm-al").using(SVM(**settings))
     nearest = rest[np.abs(SVC(**settings).fit(X[rows], y[rows]).decision_function(X[rest])).argmin()]
-    widest = max(rest, key=lambda k: min(margin_with(k, 0), margin_with(k, 1)))
-    for method, expected in [(simple, nearest), (simple.replace(query=MaxMin(shortlist=40)), widest)]:
-        learner = ActiveLearner(X, method)
+    narrower = {k: min(margin_with(k, 0), margin_with(k, 1)) for k in rest}  # several rows may tie
+    learners = [ActiveLearner(X, method) for method in (simple, simple.replace(query=MaxMin(shortlist=40)))]
+    for learner in learners:
         learner.teach(rows, y[rows])
-        assert learner.query().tolist() == [expected]
+    assert learners[0].query().tolist() == [nearest]
+    assert narrower[learners[1].query()[0]] == pytest.approx(max(narrower.values()), rel=1e-3)
 
 
 @pytest.mark.parametrize("name", ["harmonic", "tsvm"])
@@ -162,6 +163,6 @@ def test_spread_forgets_labels_that_are_withdrawn():
     pool, ranks = Rows(X), np.arange(300)
     for labelled in ([], [4, 9], [4, 9, *range(100, 200)], [4, 7]):
         labels = TrainingSet(pool, np.array(labelled, int), np.zeros(len(labelled), int), np.arange(1))
-        gaps = sampling._squared_gaps(State(pool, labels, ~np.isin(ranks, labelled), ranks, None, None))
+        gaps = sampling.squared_gaps(State(pool, labels, ~np.isin(ranks, labelled), ranks, None, None))
         expected = ((X[:, None] - X[labelled]) ** 2).sum(axis=2).min(axis=1) if labelled else gaps[0]
         np.testing.assert_allclose(gaps, expected, atol=1e-12)
