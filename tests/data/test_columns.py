@@ -344,3 +344,27 @@ def test_unrelated_columns_raise_no_alarm_as_labels_come_in():
     for share in (0.05, 0.2, 0.5):
         labels = rng.random(60) < share
         assert not any(encoder.leaks(np.arange(n), labels[:n]) for n in range(1, 61, 2))
+
+
+def reference(i, note=""):
+    fields = {"AD": "Owl Institute, " * 90, "N1": note, "AB": f"We watched {i} owls hunt.", "TI": f"Owls {i}"}
+    return "TY  - JOUR\n" + "".join(f"{tag}  - {text}\n" for tag, text in fields.items() if text) + "ER  - \n"
+
+
+def test_of_references_the_model_reads_the_title_and_abstract_alone(save):
+    files = [str(save(reference(1) + reference(2), "a.ris")), save(reference(3), "b.ris")]
+    encoder = Encoder(files)
+    assert encoder.texts().tolist() == [f"Owls {i}\nWe watched {i} owls hunt." for i in (1, 2, 3)]
+    plain = Encoder(read_table(files)[["title", "abstract"]])
+    assert (encoder.X != plain.X).nnz == (encoder.transform(files[1:]) != plain.X[2]).nnz == 0
+    assert (encoder.id_columns, len(encoder.paths)) == (["reference_id"], 2)
+
+
+def test_another_tools_decisions_are_offered_as_labels(save):
+    path = save(
+        reference(1, "ASReview_relevant") + reference(2, "ASReview_irrelevant") + reference(3), "a.ris"
+    )
+    with pytest.warns(UserWarning, match="'decision' .another tool's decisions.*label="):
+        encoder = Encoder(path)
+    assert [name for name, role in encoder.roles.items() if role == "feature"] == ["title", "abstract"]
+    assert Encoder(path, "decision").labels.to_dict() == {0: "relevant", 1: "irrelevant"}

@@ -126,7 +126,7 @@ def test_each_column_is_treated_by_its_kind(table):
     assert encoder.X.shape == (120, encoder.columns["features"].sum())
     assert isinstance(encoder.X, np.ndarray) and np.isfinite(encoder.X).all()
     assert encoder.labels.to_dict() == {i: y for i, y in enumerate(table["y"]) if y}
-    assert list(encoder.table(table).columns) == ["size", "colour", "day", "note", "key"]
+    assert list(encoder.table(table).columns) == ["size", "colour", "day", "note"]
 
 
 def test_new_rows_are_matched_by_name_in_any_form(table):

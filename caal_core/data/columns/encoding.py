@@ -14,12 +14,8 @@ from scipy import sparse
 
 from caal_core.data.columns.leaks import sample_of
 from caal_core.data.tables.options import READING_OPTIONS
-from caal_core.data.tables.reading import TableFile, read_file, read_table
+from caal_core.data.tables.reading import FILE_NAME, TableFile, are_paths, read_file, read_table
 from caal_core.parts import Array, Matrix
-
-FILE_NAME = (
-    r"(?i).*\.(csv|tsv|txt|xlsx?|ods|parquet|jsonl?|ris|arff|gz|bz2|zst)"  # a path, not a text to predict
-)
 
 
 class Encoder:
@@ -30,7 +26,7 @@ class Encoder:
 
     Parameters
     ----------
-    pool : array, sparse matrix, DataFrame, list of texts, path or TableFile
+    pool : array, sparse matrix, DataFrame, list of texts, path, list of paths or TableFile
         The rows.
     label, key : column names, optional
         The columns that hold known labels and that identify the rows. Neither is a feature.
@@ -47,8 +43,8 @@ class Encoder:
         The encoded pool.
     pool, cells
         A private copy of the pool, and its cells as written. They differ only if it is a file.
-    path, options
-        That file or None, and the reading options that were given.
+    paths, path, options
+        The files, the first of them or None, and the reading options that were given.
     label, key, ignored, kept
         The arguments, with the names as the pool spells them.
     labels : Series
@@ -86,12 +82,13 @@ class Encoder:
     ) -> None:
         if unknown := [name for name in options if name not in READING_OPTIONS]:
             raise TypeError(f"There is no argument {unknown[0]!r}.")
-        if isinstance(pool, str | os.PathLike):
+        if are_paths(pool):
             pool = read_file(pool, **options)
         elif options:
             raise ValueError(f"{next(iter(options))}= says how to read a file, so the pool must be a path.")
         file = pool if isinstance(pool, TableFile) else None
         self.path: Path | None = file.path if file else None
+        self.paths: tuple[Path, ...] = file.paths if file else ()
         self.options = file.options.given() if file else {}
         numbers = None if file or _is_table(pool) else _as_numbers(pool, "The pool")
         self._table = table = None
@@ -148,8 +145,8 @@ class Encoder:
         return [] if self._table is None else self._table.id_columns
 
     def read(self, rows: Any) -> Any:
-        """A path's table, read as the pool was. Other rows are returned as they are."""
-        if not isinstance(rows, str | os.PathLike):
+        """The table of a path, or of several, read as the pool was. Other rows are returned as they are."""
+        if not are_paths(rows):
             return rows
         is_text = (
             isinstance(rows, str) and list(self.roles.values()).count("feature") == len(self.text_columns) > 0
@@ -198,6 +195,7 @@ class Encoder:
         light = copy.copy(self)
         light.columns, light.X, light.labels = self.columns.copy(), self.X[:0].copy(), self.labels[:0].copy()
         light.pool = light.cells = light.path = None
+        light.paths = ()
         light._table = self._table and self._table.without_pool()
         return light
 

@@ -58,6 +58,12 @@ class Identifier(Column):
     treatment = "row number or id"
 
 
+class Details(Column):
+    """A reference's other fields, or a tool's bookkeeping: shown and exported, but not learnt from."""
+
+    treatment = "details"
+
+
 class Number(Column):
     """Numbers, booleans and durations, however they are written.
 

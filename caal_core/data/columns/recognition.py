@@ -15,30 +15,45 @@ from caal_core.data.columns.kinds import (
     Clock,
     Column,
     Date,
+    Details,
     Identifier,
     Number,
     NumbersAndWords,
     Text,
     Vector,
+    plain_texts,
     sample_cells,
     stripped,
     text_column,
 )
 from caal_core.data.columns.roles import ID, is_code, is_identifier, may_be_ids, names_ids, words
+from caal_core.data.tables import fields
 from caal_core.data.tables.cells import GAPS, NUMBER_GAPS, NUMBER_LIKE
 from caal_core.data.tables.dates import date_formats
 from caal_core.data.tables.options import Metadata
 from caal_core.parts import Array
 
 FEW_WORDS, FEW_CELLS = 0.1, 0.2  # texts stand among numbers if they are so few of the values, or of the cells
+READ_FIELDS = ("title", "abstract")  # of a reference
 NAMED_ID, SEEMS_ID = "named as an id", "seems to number the rows"
-MAY_BE_ID = "long whole numbers, all different"
+MAY_BE_ID = "long whole numbers, nearly all different"
 ALL_DIFFERENT = "a different value in nearly every row"
 MEDIA_FILE = r"(?i).*\.(?:jpe?g|png|gif|bmp|tiff?|webp|dcm|wav|mp[34]|flac|ogg)"
 MEDIA_NOTE = (
     "names of image or sound files, which are not opened. Compute an embedding for each, and pass the "
     "array of them as the pool, or a DataFrame with a column that holds each row's vector"
 )
+
+
+def declared(values: pd.Series, about: Metadata, keep: bool = False) -> Column | None:
+    """The encoding for a column whose purpose is known from the file's format, or else None."""
+    if about.references and values.name in READ_FIELDS:
+        return Text() if (plain_texts(values) != "").any() else Column("empty")
+    if keep:
+        return None
+    if about.references:
+        return Identifier(NAMED_ID) if values.name == fields.ID else Details("a field of a reference")
+    return Details("another tool's bookkeeping") if values.name in about.bookkeeping else None
 
 
 def recognise(values: pd.Series, about: Metadata, keep: bool = False, lenient: bool = False) -> Column:

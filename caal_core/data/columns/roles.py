@@ -10,7 +10,7 @@ from caal_core.data.columns.labels import FEW_VALUES, MOST_CLASSES, are_whole, e
 from caal_core.data.columns.leaks import copies, value_codes
 from caal_core.parts import Array
 
-LONG_NUMBER = 100_000  # whole numbers from here up that are all different may be ids
+LONG_NUMBER = 100_000  # whole numbers from here up that seldom repeat may be ids
 MOST_CODES = 64  # values of a column of codes, such as shops or postcodes
 
 # These patterns match a name's words, in lower case with single spaces.
@@ -71,9 +71,9 @@ def is_identifier(name: Hashable, values: Array) -> bool:
 
 
 def may_be_ids(values: Array) -> bool:
-    """Whether known numbers are long, whole and all different, as scattered ids and some measurements are."""
-    is_long = len(values) >= FEW_VALUES and values.min() >= LONG_NUMBER
-    return bool(is_long and are_whole(values) and len(pd.unique(values)) == len(values))
+    """Whether known numbers are long, whole and nearly all different, as scattered ids are."""
+    is_long = len(values) >= FEW_VALUES and np.median(values[:1000]) >= LONG_NUMBER
+    return bool(is_long and are_whole(values) and len(pd.unique(values)) >= 0.9 * len(values))
 
 
 def id_columns(frame: pd.DataFrame, names: Iterable[Hashable]) -> list[Hashable]:

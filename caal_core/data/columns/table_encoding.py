@@ -17,6 +17,7 @@ from caal_core.data.columns.kinds import (
     Category,
     Column,
     Date,
+    Details,
     Identifier,
     Number,
     Text,
@@ -25,10 +26,11 @@ from caal_core.data.columns.kinds import (
     sample_cells,
 )
 from caal_core.data.columns.labels import read_labels
-from caal_core.data.columns.recognition import ALL_DIFFERENT, MAY_BE_ID, SEEMS_ID, recognise
+from caal_core.data.columns.recognition import ALL_DIFFERENT, MAY_BE_ID, SEEMS_ID, declared, recognise
 from caal_core.data.names import distinct, find_column, find_columns, folded, listed
+from caal_core.data.tables.contents import with_gaps
 from caal_core.data.tables.options import Layout, Metadata, Options
-from caal_core.data.tables.reading import TableFile, with_gaps
+from caal_core.data.tables.reading import Paths, TableFile
 from caal_core.parts import PACKAGE, Array, Matrix
 
 # Categories and texts share a budget of features, which falls as the rows grow.
@@ -97,14 +99,17 @@ class TableEncoder:
         keep = {*self.kept, *(name for name in frame.columns if str(name) in about.keep)}
         named = dict.fromkeys(self.ignored, "ignored") | {self.key: "key", self.label: "label"}
         answers = roles.answer_columns(frame, None if self.label is None else self.labels, about.label)
+        if about.decisions in frame.columns and frame[about.decisions].notna().any():
+            answers[about.decisions] = "another tool's decisions"
         self._answers = {name: why for name, why in answers.items() if name not in keep and name not in named}
         self._encodings = chosen = {
-            name: recognise(values, about, name in keep, self._options.kind(name) == "float")
+            name: declared(values, about, name in keep)
+            or recognise(values, about, name in keep, self._options.kind(name) == "float")
             for name, values in frame.items()
             if name not in named and name not in self._answers
         }
         self.ids = [name for name, how in chosen.items() if isinstance(how, Identifier)]
-        self._names = [name for name, how in chosen.items() if not isinstance(how, Identifier)]
+        self._names = [name for name, how in chosen.items() if not isinstance(how, Identifier | Details)]
         left = [name for name in self._names if chosen[name].note != "empty"]
         if len(left) == 1 and pd.api.types.infer_dtype(frame[left[0]]) == "string":
             how = chosen[left[0]]  # texts on their own are read as such, however short
@@ -171,7 +176,7 @@ class TableEncoder:
         light.pool = light.labels = None
         return light
 
-    def read(self, path: str | os.PathLike[str]) -> pd.DataFrame:
+    def read(self, path: Paths) -> pd.DataFrame:
         """A later file, whose columns are typed as the pool's were, and not by their own cells."""
         pool, about = self._options, self._about
         has_names = list(self.roles) != list(range(len(self.roles)))
