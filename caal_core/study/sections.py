@@ -99,7 +99,7 @@ class Section:
     def _standing(self, group: tuple[str, pd.Series]) -> pd.Series:
         """For each method on a set: "best", or against the best "tie", "worse" or "untested".
 
-        Holm's correction is over as many tests as it is for the wins, so that the two agree.
+        Holm's correction is over as many tests as it is for the wins: all pairs, or one method's.
         """
         name, methods = group
         scores = self._sign * self._means.loc[name]

@@ -141,7 +141,10 @@ def side_by_side(results: pd.DataFrame, metric: str) -> pd.DataFrame:
     keys = ["dataset", "run", *({"n_labels"} & set(_with(results, metric)))]
     if (repeated := results.duplicated(["method", *keys])).any():
         name = results.loc[repeated, "method"].iloc[0]
-        raise ValueError(f"The table has runs of {name!r} twice. Give each variant a name of its own.")
+        raise ValueError(
+            f"The table has runs of {name!r} twice. Give each variant a name of its own, or tell them "
+            "apart by a column and name that in report's factors=."
+        )
     return results.pivot(index=keys, columns="method", values=metric)
 
 

@@ -86,6 +86,11 @@ def test_the_subject_is_solid_and_on_top_in_panels_of_five_curves_at_most(result
         plots.learning_curves(many, ours="mien")
 
 
+def test_the_subject_gives_way_to_a_colour_that_is_taken_however_it_is_spelt():
+    assert plots.looks(["mine", "rival"], ours="mine")["mine"]["color"] == plots.BLACK
+    assert plots.looks(["mine", "rival"], {"rival": {"color": "k"}}, "mine")["mine"]["color"] != plots.BLACK
+
+
 def test_batch_sizes_get_panels_of_their_own_and_are_never_averaged(results):
     both = pd.concat([results, results.assign(batch_size=10, gmean=results.gmean / 2)])
     figure, numbers = plots.learning_curves(both)

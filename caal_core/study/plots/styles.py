@@ -8,6 +8,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from caal_core.study.metrics import WORDS
@@ -88,13 +89,13 @@ def looks(methods: Sequence[str], given: Styles | None = None, ours: str | None 
     chosen = {name: style(name) for name in methods}
     coloured = {name: chosen[name] | dict(given.get(name, {})) for name in methods}
     fixed = [name for name in methods if name in METHOD_STYLES or "color" in given.get(name, {})]
-    taken = [coloured[name]["color"] for name in fixed]
+    taken = [to_hex(coloured[name]["color"]) for name in fixed]
     for name in sorted(methods, key=lambda name: name != ours):
         if name not in fixed:
             wanted = [BLACK, VERMILION] if name == ours else [chosen[name]["color"]]
-            free = [colour for colour in (*wanted, *_SPARE_COLOURS) if colour not in taken]
+            free = [colour for colour in (*wanted, *_SPARE_COLOURS) if to_hex(colour) not in taken]
             chosen[name]["color"] = (free or wanted)[0]
-            taken.append(chosen[name]["color"])
+            taken.append(to_hex(chosen[name]["color"]))
         if name == ours:
             chosen[name] |= SUBJECT
         elif ours is not None:
