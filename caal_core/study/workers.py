@@ -62,6 +62,8 @@ def compute(runs: Sequence[tuple[Job, Data]], n_jobs: int, scheduler: Any) -> Ge
     with closing(_replies(runs, n_jobs, scheduler)) as replies:
         for index, reply in replies:
             if isinstance(reply, ValueError):
+                with warnings.catch_warnings(action="ignore"):  # that the other runs are cancelled
+                    replies.close()
                 raise reply
             yield index, reply
 

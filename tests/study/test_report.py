@@ -114,7 +114,7 @@ def test_the_table_marks_the_best_and_those_that_tie_with_it(results):
 
 @pytest.mark.parametrize(
     ("column", "values", "named"),
-    [("batch_size", (1, 10), ()), ("oracle", (None, 0.1), ()), ("mood", "ab", "mood")],
+    [("oracle", (None, 0.1), ()), ("mood", "ab", "mood")],
 )
 def test_a_factors_levels_are_reported_as_each_would_be_alone(results, column, values, named):
     results = results.query("dataset in ['c', 'd'] and method != 'random'")

@@ -26,7 +26,8 @@ def test_each_named_method_has_a_colour_of_its_own():
 
 
 def test_a_figure_draws_the_numbers_that_it_returns(results):
-    figure, numbers = plots.learning_curves(results, ["gmean", "f_measure"], x="n_labels")
+    figure, numbers = plots.learning_curves(results, ["gmean", "f_measure"], x="n_labels", panel=(3, 2))
+    assert figure.get_figwidth() == 6
     assert [ax.get_title() for ax in figure.axes] == ["pima", "cmc"] * 2
     assert (figure.axes[2].get_xlabel(), figure.axes[2].get_ylabel()) == ("Labels", "Average F-measure")
     assert "3 runs" in figure.legends[0].get_title().get_text()

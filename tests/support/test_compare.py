@@ -38,7 +38,8 @@ def saved(frame):
 
 
 def test_make_compare_takes_any_file_name_a_goal_and_reading_options():
-    Path("Makefile").write_text((TOP / "Makefile").read_text())
+    for name in ("Makefile", ".python-version"):
+        (TOP / name).copy(name)
     frame = table(30, 15).assign(leak=lambda rows: rows.outcome.str[0], day="01/02/2024")
     frame.loc[:1, "outcome"] = "unsure"
     frame.to_csv(AWKWARD, index=False)

@@ -44,6 +44,7 @@ def learning_curves(
     log_x: bool = False,
     bands: bool | None = None,
     columns: int | None = None,
+    panel: tuple[float, float] | None = None,
     title: str | None = None,
     note: str = "",
     labels: Mapping[str, str] | None = None,
@@ -65,6 +66,7 @@ def learning_curves(
     bands : show 95% intervals as bands, or else as a few thin bars. By default, bands with `ours` or up
         to three methods.
     columns : panels in a row.
+    panel : the width and height of each, in inches.
     title, note : text above the figure, and after the line that states the number of runs.
     labels : words for columns, data sets and methods.
     styles : arguments to `plot`, by method.
@@ -102,16 +104,16 @@ def learning_curves(
     columns = columns or _even(n_sets if n_sets > 1 else len(panels), MOST_COLUMNS)
 
     with plt.rc_context(PAPER_STYLE):
-        figure, axes = grid(len(panels), columns)
+        figure, axes = grid(len(panels), columns, panel)
         first: dict[tuple[str, ...], Axes] = {}
-        for place, (ax, panel) in enumerate(zip(axes, panels, strict=True)):
-            if (twin := first.setdefault(panel[:3], ax)) is not ax:
+        for place, (ax, each) in enumerate(zip(axes, panels, strict=True)):
+            if (twin := first.setdefault(each[:3], ax)) is not ax:
                 ax.sharey(twin)
-            draw_curves(ax, panel.curves, x, by_method, bands, log_x, ours)
-            name = words.get(panel.dataset, plain(panel.dataset))
-            ax.set(title=f"{name}\n{plain(panel.level)}".strip(), xlabel=words.get(x, x))
+            draw_curves(ax, each.curves, x, by_method, bands, log_x, ours)
+            name = words.get(each.dataset, plain(each.dataset))
+            ax.set(title=f"{name}\n{plain(each.level)}".strip(), xlabel=words.get(x, x))
             if place % columns == 0 or place % n_sets == 0:
-                ax.set_ylabel(words.get(panel.metric, plain(panel.metric)))
+                ax.set_ylabel(words.get(each.metric, plain(each.metric)))
         for (metric, *_), ax in first.items():
             if metric in UNIT_SCORES:  # a band can stray past what the score can be
                 ax.set_ylim(max(ax.get_ylim()[0], -0.01), min(ax.get_ylim()[1], 1.005))

@@ -37,6 +37,7 @@ METHOD_STYLES: dict[str, tuple[str, Any]] = {
     "tsvm": (TEAL, "-"),
     "qbm": (WINE, "-"),
     "qbm-cv": (ORANGE, DASH_DOT),
+    "maxmin": (ORANGE, DOTTED),
     "auto": (BLACK, "-"),
     "badge": ("#1F4E9E", DASHED),
     "coreset": ("#B8860B", DOTTED),
@@ -103,10 +104,10 @@ def looks(methods: Sequence[str], given: Styles | None = None, ours: str | None 
     return {name: look | dict(given.get(name, {})) for name, look in chosen.items()}
 
 
-def grid(n_panels: int, columns: int) -> tuple[Figure, list[Axes]]:
-    """A figure of that many panels, smaller the more there are."""
+def grid(n_panels: int, columns: int, panel: tuple[float, float] | None = None) -> tuple[Figure, list[Axes]]:
+    """A figure of panels, each of this width and height in inches, or smaller the more there are."""
     rows = math.ceil(n_panels / columns)
-    width, height = {1: (5.5, 3.3), 2: (4.0, 2.9), 3: (3.2, 2.5)}.get(columns, (2.4, 2.0))
+    width, height = panel or {1: (5.5, 3.3), 2: (4.0, 2.9), 3: (3.2, 2.5)}.get(columns, (2.4, 2.0))
     figure = plt.figure(figsize=(width * columns, height * rows + 0.6), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(n_panels)]
 
