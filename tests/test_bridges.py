@@ -8,6 +8,7 @@ from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression
 
 from caal_core import ActiveLearner, Method, sweep
+from caal_core.queries.sampling import spread
 
 pool = pytest.importorskip("skactiveml.pool")
 from skactiveml.classifier import ParzenWindowClassifier, SklearnClassifier  # noqa: E402
@@ -34,8 +35,9 @@ def test_its_margin_sampling_on_our_model_is_our_margin():
 def test_a_strategy_that_refits_gets_the_rows_it_would_alone():
     strategy = pool.MonteCarloEER(method="log_loss", random_state=0)
     method = Method("eer", lambda X: np.asarray, model=LogisticRegression(), query=StrategyQuery(strategy))
-    alone = strategy.query(X, KNOWN, SklearnClassifier(LogisticRegression(), classes=[0, 1, 2]))
-    assert taught(method).query().tolist() == alone.tolist()
+    model, learner = SklearnClassifier(LogisticRegression(), classes=[0, 1, 2]), taught(method)
+    learner.skip(range(18, 40))
+    assert learner.query().tolist() == strategy.query(X, KNOWN, model, candidates=range(12, 18)).tolist()
 
 
 @pytest.mark.parametrize(
@@ -72,6 +74,16 @@ def test_a_strategy_that_repeats_rows_is_asked_for_the_rest():
     assert len(set(alone)) < 20
     method = Method("typical", start=StrategyQuery(pool.TypiClust(random_state=0)))
     assert len(set(ActiveLearner(copies, method).query(20))) == 20
+
+
+def test_a_strategy_chooses_the_first_batch_unless_it_needs_a_model():
+    def first_batch(query):
+        return ActiveLearner(X, Method("theirs", lambda X: np.asarray, query=query)).query(4).tolist()
+
+    strategy = pool.TypiClust(random_state=0)
+    alone = strategy.query(X, np.full(40, np.nan), batch_size=4)
+    assert set(first_batch(StrategyQuery(strategy))) == set(alone)
+    assert first_batch(StrategyQuery(pool.Badge())) == first_batch(spread)
 
 
 def test_a_strategy_runs_in_a_sweep_from_no_labels():

@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.preprocessing import normalize
 
 from caal_core import ActiveLearner, Method
 from caal_core.methods import METHODS
@@ -82,6 +83,8 @@ POOLS = {
     "single precision": blobs(30)[0].astype(np.float32),
     "column order": np.asfortranarray(blobs(30)[0]),
     "huge values": blobs(30)[0] * 1e30,
+    "embedding": normalize(blobs(30, 64)[0]).astype(np.float32),
+    "embedding of repeated rows": normalize(blobs(2, 64)[0]).repeat(15, axis=0),
     "sparse": sparse.csr_matrix(blobs(30)[0].clip(0)),
     "wide and sparse": sparse.random_array((30, 3000), density=0.01, format="csr", rng=0),
     "mixed table": pd.DataFrame({"size": [1.5, None, 3] * 10, "kind": ["a", "b", None, "c", "a"] * 6}),

@@ -1,7 +1,7 @@
 """BADGE (Ash, Zhang, Krishnamurthy, Langford and Agarwal, 2020)."""
 
 import numpy as np
-from sklearn.utils.extmath import row_norms, safe_sparse_dot
+from sklearn.utils.extmath import safe_sparse_dot
 
 from caal_core.parts import Array, State
 from caal_core.queries.sampling import draw, squared_lengths
@@ -11,13 +11,14 @@ def badge(state: State, n: int) -> Array:
     """k-means++ on the gradients (p − ŷ) ⊗ x, starting from the longest.
 
     The paper's x is a network's last hidden layer. Here it is the prepared features, whatever the model.
+    As in scikit-activeml, the zero gradient counts as a centre too, so a sure row is seldom drawn.
     The gradients are never formed, since (a ⊗ x) · (b ⊗ z) = (a · b)(x · z).
     """
     X, errors = state.pool.X, state.model.probabilities(state.pool).copy()
     errors[np.arange(len(errors)), errors.argmax(axis=1)] -= 1
-    lengths = row_norms(errors, squared=True) * squared_lengths(state.pool)
+    lengths = np.square(errors).sum(axis=1) * squared_lengths(state.pool)
     rows = state.pending.tolist() or state.lowest(-lengths, 1).tolist()
-    gaps = np.full(len(errors), np.inf)
+    gaps = lengths
     for index in range(len(state.pending) + n - 1):
         row = rows[index]
         products = (errors @ errors[row]) * safe_sparse_dot(X, X[[row]].T, dense_output=True).ravel()

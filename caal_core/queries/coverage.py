@@ -44,17 +44,15 @@ def cover(
     state: State, n: int, kernel: Callable[[Array, float], Array], scale: float, weights: Array | None = None
 ) -> Array:
     """Each row in turn adds most to Σₓ weight(x) · max kernel(‖x − z‖², scale), over z labelled or chosen."""
-    pairs = Pairs.of(state, n)
-    similarity, last = state.pool.cached(
-        "similarity", lambda: (kernel(pairs.squared, scale), {}), (pairs, kernel, scale)
-    )
-    labelled = pairs.place[np.append(state.labels.positions[pairs.n_left_out :], state.pending)]
-    covered = np.vstack([kernel(pairs.gaps, scale), similarity[labelled]]).max(axis=0).astype(np.float32)
-    if weights is not None or (covered < last.get("covered", np.inf)).any():
-        last["gains"] = np.full(
-            len(covered), np.inf
-        )  # else gains have only fallen, so the last ones bound them
-    last["covered"] = covered if weights is None else np.inf
+    pool, pairs = state.pool, Pairs.of(state, n)
+    similarity = pool.cached("similarity", lambda: kernel(pairs.squared, scale), (pairs, kernel, scale))
+    taken = pairs.place[np.append(state.labels.positions[pairs.n_left_out :], state.pending)]
+    covered = np.vstack([kernel(pairs.gaps, scale), similarity[taken]]).max(axis=0).astype(np.float32)
+    # While the weights stay and the cover only grows, a row's last gain is a bound on its next.
+    last: dict[str, Array] = pool.cached("gains", dict, (pairs, kernel, scale)) if weights is None else {}
+    if not last or (covered < last["covered"]).any():
+        last["gains"] = np.full(len(covered), np.inf)
+    last["covered"] = covered
     weights = np.ones_like(covered) if weights is None else weights[pairs.rows].astype(np.float32)
     offered = state.available[pairs.rows].nonzero()[0]
     return pairs.rows[_greedy(similarity, weights, covered, offered, last["gains"], int(n))]

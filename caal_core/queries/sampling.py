@@ -1,10 +1,9 @@
 """Queries that need no model."""
 
 import numpy as np
-from sklearn.utils.extmath import row_norms
 
 from caal_core.parts import Array, Rows, State
-from caal_core.solvers.distances import squared_distances
+from caal_core.solvers.distances import squared_distances, squared_norms
 
 MAX_SPREAD = 50  # rows of a batch drawn one by one; the rest are drawn together
 LABELS_AT_A_TIME = 64
@@ -59,4 +58,4 @@ def squared_to_nearest(pool: Rows, rows: Array) -> Array:
 
 def squared_lengths(pool: Rows) -> Array:
     """Each row's squared length, measured once."""
-    return pool.cached("squared norms", lambda: row_norms(pool.X, squared=True))
+    return pool.cached("squared norms", lambda: squared_norms(pool.X))

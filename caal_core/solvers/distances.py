@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils.extmath import row_norms
 
 from caal_core.parts import Array, Matrix
 
@@ -27,7 +26,7 @@ def squared_distances(
     array([[25.]])
     """
     if weights is None:
-        own, other = _squared_norms(A), _squared_norms(B) if norms is None else norms
+        own, other = squared_norms(A), squared_norms(B) if norms is None else norms
     else:
         own, other, A = np.square(A) @ weights, np.square(B) @ weights, A * weights
     squared = -2 * A @ B.T
@@ -39,7 +38,7 @@ def squared_distances(
 
 def pairwise_squared(X: Matrix) -> Array:
     """Between all rows of X, kept in single precision. Each pair is measured once."""
-    squared, norms = np.empty((X.shape[0], X.shape[0]), np.float32), _squared_norms(X)
+    squared, norms = np.empty((X.shape[0], X.shape[0]), np.float32), squared_norms(X)
     for block in blocks(len(squared), len(squared)):
         rest = slice(block.start, None)
         squared[block, rest] = part = squared_distances(X[block], X[rest], norms=norms[rest])
@@ -54,5 +53,8 @@ def cauchy(squared: Array) -> Array:
     return np.reciprocal(squared, out=squared)
 
 
-def _squared_norms(X: Matrix) -> Array:
-    return row_norms(X, squared=True) if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
+def squared_norms(X: Matrix) -> Array:
+    """Each row's squared length."""
+    return (
+        np.asarray(X.multiply(X).sum(axis=1)).ravel() if sparse.issparse(X) else np.einsum("ij,ij->i", X, X)
+    )
