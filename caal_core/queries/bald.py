@@ -6,10 +6,11 @@ import numpy as np
 
 from caal_core.parts import Array, State
 from caal_core.queries.qbc import bagged
+from caal_core.queries.settings import PositiveSettings
 
 
 @dataclass(frozen=True)
-class BALD:
+class BALD(PositiveSettings):
     """The rows whose label says most about the model: the entropy of the mean, less the mean entropy.
 
     `members` bagged models stand in for draws from a posterior. A batch is the top rows, not BatchBALD's.

@@ -6,10 +6,11 @@ import numpy as np
 
 from caal_core.parts import Array, State
 from caal_core.queries.coverage import MAX_ROWS, cover
+from caal_core.queries.settings import PositiveSettings
 
 
 @dataclass(frozen=True)
-class MaxHerding:
+class MaxHerding(PositiveSettings):
     """Each row in turn adds most to the pool's mean similarity, exp(−γd²), to its nearest label.
 
     `gamma` is 1/features by default, as in scikit-activeml. The paper has 1, on rows of unit length.

@@ -6,13 +6,14 @@ import numpy as np
 
 from caal_core.parts import Array, State
 from caal_core.queries.coverage import MAX_ROWS, Pairs, cover
+from caal_core.queries.settings import PositiveSettings
 from caal_core.solvers.clustering import kmeans, squared_to_other_clusters
 
 PURITY = 0.95
 
 
 @dataclass(frozen=True)
-class ProbCover:
+class ProbCover(PositiveSettings):
     """Each row in turn has the most rows within `radius` of it that are not yet that near a label.
 
     By default the radius is the largest at which 95% of the balls lie within one k-means cluster. The paper

@@ -7,10 +7,11 @@ import numpy as np
 from scipy.special import entr
 
 from caal_core.parts import Array, Model, State
+from caal_core.queries.settings import PositiveSettings
 
 
 @dataclass(frozen=True)
-class QBC:
+class QBC(PositiveSettings):
     """The rows on which the votes of `members` bagged models have most entropy (Dagan and Engelson, 1995)."""
 
     members: int = 10

@@ -6,13 +6,14 @@ import numpy as np
 
 from caal_core.parts import Array, State
 from caal_core.queries.coverage import MAX_ROWS, Pairs
+from caal_core.queries.settings import PositiveSettings
 from caal_core.solvers.clustering import kmeans
 
 MAX_CLUSTERS = 500  # as in the authors' code
 
 
 @dataclass(frozen=True)
-class TypiClust:
+class TypiClust(PositiveSettings):
     """Make a cluster for each label, old or new, and take the most typical row of the largest with fewest.
 
     A typical row is near its `neighbours` nearest in the cluster. As in scikit-activeml they are 5, and no

@@ -237,3 +237,10 @@ def test_any_classifier_serves(name, classifier):
     learner = ActiveLearner(X, name, classifier)
     learner.teach(range(30), Y[:30])
     assert len(set(learner.query(4)) - set(range(30))) == 4
+
+
+@pytest.mark.parametrize("kind", [MaxHerding, ProbCover, typiclust.TypiClust, qbc.QBC, BALD])
+@pytest.mark.parametrize("value", [0, -1, np.nan])
+def test_a_setting_that_cannot_work_is_refused_at_once(kind, value):
+    with pytest.raises(ValueError, match=f"{kind.__name__}'s .* must be a positive number"):
+        kind(value)
