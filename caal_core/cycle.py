@@ -8,20 +8,8 @@ from typing import Protocol
 
 import numpy as np
 
-from caal_core.parts import (
-    NO_ROWS,
-    PACKAGE,
-    Array,
-    Model,
-    NoModelError,
-    Part,
-    Query,
-    Rows,
-    State,
-    Step,
-    TrainingSet,
-    bind,
-)
+from caal_core import parts
+from caal_core.parts import NO_ROWS, Array, Model, Part, Query, Rows, State, Step, TrainingSet, bind
 from caal_core.queries.sampling import spread
 
 
@@ -86,7 +74,7 @@ class Cycle:
 
     def new_model(self) -> Model:
         if len(self._codes) < 2:
-            raise NoModelError("There is no model until two classes are known, so a start cannot use one.")
+            raise parts.NoModelError("There is no model until two classes are known: a start can use none.")
         return self.method.bind_model(self.pool)
 
     def query(self, available: Array, n: int, pending: Array = NO_ROWS) -> tuple[Array, dict[str, float]]:
@@ -99,9 +87,9 @@ class Cycle:
         except (ValueError, LookupError, ZeroDivisionError) as error:  # what comes of having no labels
             if len(self._codes) > 1 or self.method.start is not None:
                 raise
-            if not isinstance(error, NoModelError):
+            if not isinstance(error, parts.NoModelError):
                 advice = f"failed with under two classes ({error}), so spread chose. Give it a start=."
-                warnings.warn(f"The query of {self.method.name!r} {advice}", skip_file_prefixes=PACKAGE)
+                warnings.warn(f"The query {self.method.name!r} {advice}", skip_file_prefixes=parts.PACKAGE)
             rows = spread(state := replace(state, notes={}), n)
         if fault := _fault(rows, state, n):
             raise ValueError(f"The query of {self.method.name!r} must return {n} available rows: {fault}.")
@@ -109,8 +97,8 @@ class Cycle:
 
     @cached_property
     def _steps(self) -> list[Step]:
-        parts = (self.method.augment, self.method.balance)
-        return [bind(part, self.pool) for part in parts if part is not None]
+        steps = (self.method.augment, self.method.balance)
+        return [bind(step, self.pool) for step in steps if step is not None]
 
     @cached_property
     def _model(self) -> Model:

@@ -36,7 +36,7 @@ class Pairs:
         if n > MAX_ROWS:
             raise MemoryError(f"This method compares all pairs of rows, so a batch is {MAX_ROWS:,} at most.")
         pool, labelled = state.pool, state.labels.positions
-        early = labelled[: len(labelled) // LEFT_OUT_AT_A_TIME * LEFT_OUT_AT_A_TIME * (len(pool) > MAX_ROWS)]
+        early = labelled[: len(labelled) - len(labelled) % LEFT_OUT_AT_A_TIME if len(pool) > MAX_ROWS else 0]
         return pool.cached("pairs", lambda: Pairs(pool, state.ranks.argsort(), early), early.tobytes())
 
 
@@ -59,16 +59,14 @@ def cover(
 
 
 @compiled
-def _greedy(
-    similarity: Array, weights: Array, covered: Array, offered: Array, bounds: Array, n: int
-) -> Array:
+def _greedy(kernel: Array, weights: Array, covered: Array, offered: Array, bounds: Array, n: int) -> Array:
     """The best `n` of the rows offered, the earlier at a tie. It skips a row whose bound cannot win."""
     rows = np.empty(n, np.intp)
     for step in range(n):
         most = -1.0
         for row in offered:
             if bounds[row] > most:
-                near, gain = similarity[row], 0.0
+                near, gain = kernel[row], 0.0
                 for other in range(len(covered)):
                     gain += weights[other] * max(np.float32(near[other]) - covered[other], np.float32(0))
                 bounds[row] = gain
@@ -77,5 +75,5 @@ def _greedy(
         if step == 0:  # a batch may never be labelled, so it must not lower the caller's bounds
             bounds = bounds.copy()
         bounds[rows[step]] = -1
-        covered = np.maximum(covered, similarity[rows[step]].astype(np.float32))
+        covered = np.maximum(covered, kernel[rows[step]].astype(np.float32))
     return rows

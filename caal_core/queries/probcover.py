@@ -7,7 +7,7 @@ import numpy as np
 from caal_core.parts import Array, State
 from caal_core.queries.coverage import MAX_ROWS, Pairs, cover
 from caal_core.queries.settings import PositiveSettings
-from caal_core.solvers.clustering import kmeans, squared_to_other_clusters
+from caal_core.solvers.clustering import kmeans
 
 PURITY = 0.95
 
@@ -36,4 +36,7 @@ class ProbCover(PositiveSettings):
 def _pure_reach(pairs: Pairs, k: int, seed: int) -> float:
     """The squared radius: a ball is pure until it reaches a row of another cluster."""
     clusters = kmeans(pairs.squared, k, np.random.default_rng(seed))
-    return float(np.quantile(squared_to_other_clusters(pairs.squared, clusters), 1 - PURITY, method="lower"))
+    reaches = np.full(len(clusters), np.inf, np.float32)
+    for inside in (clusters == cluster for cluster in np.unique(clusters)):
+        reaches[~inside] = np.minimum(reaches, pairs.squared[inside].min(axis=0))[~inside]
+    return float(np.quantile(reaches, 1 - PURITY, method="lower"))

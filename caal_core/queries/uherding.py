@@ -11,7 +11,7 @@ from caal_core.queries.sampling import squared_lengths
 from caal_core.queries.uncertainty import margins
 from caal_core.solvers.distances import blocks, squared_distances
 
-TEMPERATURES = np.geomspace(0.01, 100, 41)
+TEMPERATURES = np.geomspace(0.1, 10, 21)
 HELD_OUT, BINS = 0.2, 15  # the share of each class's labels that calibrates, and the bins of confidence
 ROUNDING = 1e-5  # of a squared length: rows that are nearer than this are copies
 
@@ -29,7 +29,7 @@ class UHerding:
     def __call__(self, state: State, n: int) -> Array:
         if len(state.labels.classes) < 2:
             return MaxHerding()(state, n)
-        weights = 1 - margins(as_probabilities(state.scores / temperature(state)))
+        weights = 1 - margins(as_probabilities(state.scores.astype(float) / temperature(state)))
         return cover(state, n, gaussian, 1 / _least_squared_distance(state), weights)
 
 
@@ -43,9 +43,8 @@ def temperature(state: State) -> float:
     model = state.new_model()
     model.fit(labels.take(~held))
     scores = model.scores(state.pool.take(labels.positions[held]))
-    return min(
-        TEMPERATURES.tolist(), key=lambda t: calibration_error(as_probabilities(scores / t), labels.y[held])
-    )
+    errors = [calibration_error(as_probabilities(scores / each), labels.y[held]) for each in TEMPERATURES]
+    return float(TEMPERATURES[np.argmin(errors)])
 
 
 def calibration_error(probabilities: Array, y: Array) -> float:

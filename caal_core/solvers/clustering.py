@@ -48,14 +48,3 @@ def lloyd(squared: Array, clusters: Array, k: int) -> Array:
                 clusters[row] = np.int32(cluster) if distance < least[row] else clusters[row]
                 least[row] = min(distance, least[row])
     return clusters
-
-
-@compiled
-def squared_to_other_clusters(squared: Array, clusters: Array) -> Array:
-    """Each row's squared distance to the nearest row of another cluster."""
-    least = np.full(len(squared), np.inf, np.float32)
-    for other in range(len(squared)):
-        own, distances = clusters[other], squared[other]
-        for row in range(len(squared)):
-            least[row] = min(least[row], distances[row] if clusters[row] != own else np.float32(np.inf))
-    return least

@@ -175,12 +175,13 @@ def test_uherding_follows_its_formula():
 def test_the_temperature_undoes_a_models_overconfidence():
     class Overconfident(LogisticRegression):
         def decision_function(self, X):
-            return 10 * super().decision_function(X)
+            return 10**0.5 * super().decision_function(X)
 
     plain, bold = (
-        uherding.temperature(state_of(200, model=kind())) for kind in (LogisticRegression, Overconfident)
+        uherding.temperature(state_of(200, model=kind(alpha=0.01)))
+        for kind in (LogisticRegression, Overconfident)
     )
-    assert bold == pytest.approx(10 * plain)
+    assert bold == pytest.approx(10**0.5 * plain)
     error = uherding.calibration_error(np.array([[0.9, 0.1], [0.9, 0.1], [0.4, 0.6]]), np.array([0, 1, 1]))
     assert error == pytest.approx((2 * 0.4 + 0.4) / 3)
 
@@ -190,7 +191,8 @@ def test_labels_left_out_of_the_pairs_still_cover(query, monkeypatch):
     whole = query(state_of(25), 6)
     monkeypatch.setattr(coverage, "MAX_ROWS", 100)
     monkeypatch.setattr(coverage, "LEFT_OUT_AT_A_TIME", 10)
-    assert query(state := state_of(25), 6).tolist() == whole.tolist()
+    state = state_of(25)
+    assert query(state, 6).tolist() == whole.tolist()
     assert len(coverage.Pairs.of(state, 6).rows) == 280
     with pytest.raises(MemoryError, match="a batch is 100 at most"):
         query(state, 101)
