@@ -13,11 +13,14 @@ ALPHA = 0.01
 
 
 class LinearProbe(Model):
-    """`LogisticRegression(alpha=0.01, class_weight="balanced")`, with a row of `coef_` for each class."""
+    """`LogisticRegression(alpha=alpha, class_weight="balanced")`, with a row of `coef_` for each class."""
+
+    def __init__(self, alpha: float = ALPHA) -> None:
+        self.alpha = alpha
 
     def fit(self, train: TrainingSet) -> None:
         sizes = np.bincount(train.y)
-        alpha = 2 * ALPHA if len(sizes) == 2 else ALPHA  # scikit-learn then penalises the rows' difference
+        alpha = self.alpha * (2 if len(sizes) == 2 else 1)  # scikit-learn then penalises the difference
         weights = len(train) / len(sizes) / sizes[train.y]
         self.coef_, self.intercept_ = fit_logistic(train.X, train.y, weights, alpha)
 

@@ -12,20 +12,21 @@ from caal_core.parts import Rows, TrainingSet
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-def fitted(X, y, positions):
-    probe = LinearProbe()
+def fitted(X, y, positions, alpha=ALPHA):
+    probe = LinearProbe(alpha)
     probe.fit(TrainingSet(Rows(X), positions, y[positions], np.unique(y)))
     return probe
 
 
 @pytest.mark.parametrize("sizes", [[150, 30], [90, 60, 20, 10]], ids=["two classes", "four"])
 @pytest.mark.parametrize("n_labels", [30, 150], ids=["fewer than the features", "more"])
-def test_it_is_balanced_logistic_regression(sizes, n_labels):
+@pytest.mark.parametrize("alpha", [ALPHA, 1])
+def test_it_is_balanced_logistic_regression(sizes, n_labels, alpha):
     X, y = make_blobs(sizes, 64, cluster_std=20, random_state=0)
     X, positions = normalize(X + 10), np.random.default_rng(1).choice(len(y), n_labels)  # some rows repeat
-    reference = LogisticRegression(alpha=ALPHA, class_weight="balanced", solver="newton-cg", tol=1e-9)
+    reference = LogisticRegression(alpha=alpha, class_weight="balanced", solver="newton-cg", tol=1e-9)
     expected = reference.fit(X[positions], y[positions]).predict_proba(X)
-    np.testing.assert_allclose(fitted(X, y, positions).probabilities(Rows(X)), expected, atol=0.01)
+    np.testing.assert_allclose(fitted(X, y, positions, alpha).probabilities(Rows(X)), expected, atol=0.01)
 
 
 @pytest.mark.parametrize("width", [3, 64])
