@@ -66,7 +66,7 @@ def is_embedded_whole(texts: Texts) -> bool:
 
 def has_abstracts(pool: Rows) -> bool:
     """Whether the rows are references, which is known by a text column called "abstract"."""
-    return pool.texts is not None and pool.table is not None and "abstract" in map(folded, pool.table.columns)
+    return pool.texts is not None and "abstract" in map(folded, getattr(pool.table, "columns", ()))
 
 
 class VectorRanker:
