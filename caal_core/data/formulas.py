@@ -21,4 +21,5 @@ def escaped(text: str) -> str:
 
 def unescaped(text: str) -> str:
     """The text that `escaped` was given."""
-    return INNER_GUARD.sub("", text[1:] if text.startswith("'") and re.match(FORMULA, text) else text)
+    text = INNER_GUARD.sub("", text)
+    return text[1:] if text.startswith("'") and re.match(FORMULA, text) else text

@@ -21,7 +21,7 @@ from caal_core.learner.active_learner import ActiveLearner
 from caal_core.learner.classes import as_class
 from caal_core.learner.typed import Line, answers_on, dated, readings
 from caal_core.parts import PACKAGE
-from caal_core.store.events import Answer, Hold
+from caal_core.store.events import Answer, Hold, release
 from caal_core.store.row_ids import batch_of
 
 
@@ -71,7 +71,7 @@ def write_batch(
     hold = Hold(str(path), [], learner.person(annotator), batch=secrets.token_hex(4))
     earlier = learner.ledger.askings.hold_of(hold.holder)
     if earlier is not None and not path.exists():  # that file was sent away, and its rows are still out
-        learner.ledger.record([earlier._replace(holder=f"{path} ({earlier.batch})"), Hold(hold.holder, [])])
+        learner.ledger.record([earlier._replace(holder=f"{path} ({earlier.batch})"), release(hold.holder)])
         earlier = None
     rows = learner.reserve(hold, n, overlap).tolist()
     try:
@@ -85,7 +85,7 @@ def write_batch(
         choices = {columns.label: sorted({*map(str, offered)})}
         write_sheet(table, path, [name for name in untyped_columns(learner) if name in table], choices)
     except BaseException:
-        learner.ledger.record([earlier or Hold(hold.holder, [])])
+        learner.ledger.record([earlier or release(hold.holder)])
         raise
     return table
 
@@ -152,7 +152,7 @@ def read_batch(
     outdated = {answer.row for answer in answers if answer.kind == "outdated"}
     marks = {batch_of(line.row_id) for line in lines}
     learner.record(
-        answers, [Hold(h.holder, []) for h in ledger.askings.holds() if h.batch and h.batch in marks]
+        answers, [release(h.holder) for h in ledger.askings.holds() if h.batch and h.batch in marks]
     )
 
     disputed = [answer.row for answer in answers if ledger.entry(answer.row).status == "conflict"]
@@ -265,7 +265,10 @@ def _lines(
         if (first := lines.setdefault((row, line.annotator), line)).label != line.label:
             raise ValueError(f"{path} gives {cells.row_id} two labels, {first.label!r} and {line.label!r}.")
     if filled and not lines:
-        raise ValueError(f"None of the labelled rows of {path} is here: the batch is from another pool.")
+        advice = ", or from this one opened with references=False" * learner.metadata.references
+        raise ValueError(
+            f"None of the labelled rows of {path} is here: the batch is from another pool{advice}."
+        )
     return [*lines.values()], list(rows.values()).count(None)
 
 

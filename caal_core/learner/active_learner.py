@@ -20,6 +20,7 @@ from sklearn.exceptions import NotFittedError
 from caal_core.cycle import Cycle
 from caal_core.data.checks import as_count, as_positions
 from caal_core.data.columns.roles import LeftOutWarning
+from caal_core.data.names import folded
 from caal_core.data.text.embedding import as_embedder
 from caal_core.data.text.texts import Texts
 from caal_core.goals.goals import check_costs
@@ -71,6 +72,7 @@ class ActiveLearner(LabelledPool, Predicting):
     Attributes
     ----------
     messages : what opening the pool warned of, but for absent rows, leaks and columns left out.
+    search_began : the time at which `find` was last changed, or 0 if nothing was asked before.
     notes : what the last query reported.
     expected_classes : classes that the costs in `goal` may name before any row has them.
 
@@ -121,12 +123,17 @@ class ActiveLearner(LabelledPool, Predicting):
             super().__init__(pool, roles, reading, log, annotator)
             self._embedding = self.recall("embedding") if embedding is None else embedding
             self._since = len(self.ledger.renamings)
-            aims = self._recalled_aims().updated(given, self.former_names)
+            earlier = self._recalled_aims()
+            aims = earlier.updated(given, self.former_names)
+            is_same_search = folded(aims.find) == folded(earlier.find) or not self.ledger.askings.record
+            self.search_began: float = self.recall("search_began", 0) if is_same_search else time.time()
             has_own_goal = self._recipe.follows_paper or (
                 isinstance(method, Method) and method.goal is not None
             )
             self._start(aims._replace(goal=None) if has_own_goal and "goal" not in given else aims)
-            self._opened(aims=[self._since, aims.to_json()], embedding=self._embedding)
+            self._opened(
+                aims=[self._since, aims.to_json()], embedding=self._embedding, search_began=self.search_began
+            )
 
     def __repr__(self) -> str:
         return f"ActiveLearner({self.method.name!r}, {len(self.ledger.rows)} of {self.n_rows} rows labelled)"
@@ -196,7 +203,9 @@ class ActiveLearner(LabelledPool, Predicting):
             events: list[Event] = (
                 [Asking(new, now, self._pool_number, hold.annotator, hold.holder)] if new else []
             )
-            events.append(hold._replace(rows=rows, until=None if seconds is None else now + seconds))
+            events.append(
+                hold._replace(rows=rows, until=None if seconds is None else now + seconds, time=now)
+            )
             if ledger.record(
                 events, check=partial(team.are_open, ledger, hold.holder, not_by, audit + new, again)
             ):

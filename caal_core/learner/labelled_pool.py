@@ -16,13 +16,14 @@ from scipy import sparse
 
 from caal_core.data.checks import as_labels, as_positions
 from caal_core.data.names import folded, listed
+from caal_core.data.tables.options import Metadata
 from caal_core.learner import team
 from caal_core.learner.opening import file_marks, open_pool
 from caal_core.learner.typed import LabelColumn
 from caal_core.parts import PACKAGE, Array
 from caal_core.store import row_ids
 from caal_core.store.cells import ABSENT, Cells
-from caal_core.store.events import Annotator, Answer, Draw, Entry, Event, Hold, Move, Renaming, standing
+from caal_core.store.events import Annotator, Answer, Draw, Entry, Event, Move, Renaming, release, standing
 from caal_core.store.ledger import Ledger
 from caal_core.store.log import LabelLog
 from caal_core.store.migration import upgrade
@@ -178,7 +179,7 @@ class LabelledPool:
         """Let others have a holder's rows."""
         self.ledger.refresh()
         if self.ledger.askings.hold_of(holder) is not None:
-            self.ledger.record([Hold(holder, [])])
+            self.ledger.record([release(holder)])
 
     def rename(self, names: Mapping[Any, Any]) -> None:
         """Rename classes, or merge them by giving several one name.
@@ -287,6 +288,12 @@ class LabelledPool:
     def arrivals(self) -> Array:
         """For each row, the number of the version of the pool since which it has been there."""
         return np.zeros(self.n_rows, np.int32) if self._arrivals is None else self._arrivals
+
+    @property
+    def metadata(self) -> Metadata:
+        """What reading the pool's files found, such as the numbers of `records` and `duplicates`."""
+        pool = self.encoder.pool
+        return Metadata.of(pool) if isinstance(pool, pd.DataFrame) else Metadata()
 
     @property
     def file_changed(self) -> bool:

@@ -44,7 +44,7 @@ def open_pool(
     def attempt(earlier: dict[str, Any]) -> tuple[Encoder, dict[str, Any]]:
         encoder, settings = _encode(pool, roles, reading, remembered | {"reading": earlier})
         if log is not None:
-            log.attach(encoder, LabelColumn(encoder).seen_earlier)
+            log.attach(encoder, LabelColumn(encoder).seen_earlier, settings)
         return encoder, {name: value for name, value in settings.items() if remembered.get(name) != value}
 
     earlier = remembered.get("reading", {})

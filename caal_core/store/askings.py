@@ -1,5 +1,6 @@
 """What was asked, and who holds it."""
 
+import math
 import time
 from collections.abc import Iterable
 
@@ -21,6 +22,7 @@ class Askings:
         self.record: list[Asking] = []
         self.rows: set[int] = set()
         self._holds: dict[str, Hold] = {}
+        self._ended: dict[int, float] = {}  # when each row's last hold did
         self._n_held: dict[Annotator, int] = {}
         self._offers: dict[int, tuple[Asking, int]] = {}  # the latest of each row, and its place there
 
@@ -33,6 +35,8 @@ class Askings:
                 self._offers.pop(row, None)
             return
         before = self._holds.pop(event.holder, None)
+        if before is not None:
+            self._ended |= dict.fromkeys(before.rows, min(event.time, before.until or math.inf))
         if event.rows:
             self._holds[event.holder] = event
         if before is None or before.rows != event.rows:
@@ -40,7 +44,7 @@ class Askings:
 
     def clear(self) -> None:
         """Forget the events, to take them in afresh."""
-        self.record, self.rows, self._holds, self._n_held = [], set(), {}, {}
+        self.record, self.rows, self._holds, self._ended, self._n_held = [], set(), {}, {}, {}
 
     def move(self, row: int, to: int) -> None:
         """Count the askings of one row as another's."""
@@ -76,6 +80,12 @@ class Askings:
             return []
         now = time.time()
         return [h for h in self._holds.values() if h.holder != but and (h.until is None or h.until > now)]
+
+    def held_until(self, row: int) -> float:
+        """When the row's last hold ended: infinity if it is still held, and 0 if it never was."""
+        now, ends = time.time(), [hold.until or math.inf for hold in self._holds.values() if row in hold.rows]
+        last = max([self._ended.get(row, 0), *ends])
+        return last if last <= now else math.inf
 
     def n_held(self, annotator: Annotator) -> int:
         """How many rows have ever been held for this person."""

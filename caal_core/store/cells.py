@@ -71,7 +71,7 @@ class Records(NamedTuple):
     positions : where the rows stood.
     counts : for each, how many twins it had, itself included; how many of those had all its other values
         too; and how many of those were also written alike.
-    nth : its place among the last.
+    nth : its place among the second of those groups, and among the third.
     spelling : a digest of how its cells were written, and of its labels.
     cells : the digests of its cells, by row, form and column.
     """
@@ -98,8 +98,8 @@ class Records(NamedTuple):
     def unpacked(packed: Iterable[bytes], layout: Layout) -> Records:
         """The records that `packed` gave, all of one version of the pool."""
         lines = np.array([np.frombuffer(zlib.decompress(line), "<u8") for line in packed])
-        head, cells = lines[:, :5].astype(np.intp), lines[:, 6:].reshape(len(lines), -1, len(layout.kinds))
-        return Records(head[:, 0], head[:, 1:4], head[:, 4], lines[:, 5], cells)
+        head, cells = lines[:, :6].astype(np.intp), lines[:, 7:].reshape(len(lines), -1, len(layout.kinds))
+        return Records(head[:, 0], head[:, 1:4], head[:, 4:], lines[:, 6], cells)
 
 
 class Groups:
@@ -232,7 +232,8 @@ class Cells:
                 cells[:, form, [*lossy.values()]] = salted(resaved.value, _salts(lossy))
         counts = np.column_stack([level.count(level.keys[rows]) for level in levels])
         spelling = levels[2].keys[rows] - levels[1].keys[rows]
-        return Records(rows, counts, levels[2].places[rows], spelling, cells)
+        nth = np.column_stack([level.places[rows] for level in levels[1:]])
+        return Records(rows, counts, nth, spelling, cells)
 
     @property
     def keys(self) -> Array:

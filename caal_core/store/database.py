@@ -14,7 +14,6 @@ from urllib.parse import quote
 FORMAT = 3
 APPLICATION_ID = int.from_bytes(b"CAAL")
 PATIENCE = 30  # seconds to wait for another writer
-SETTINGS = "CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)"
 TABLES = (
     # The record. A random `stamp` tells diverged copies apart, and `position` is there for people to read.
     "CREATE TABLE events (id INTEGER PRIMARY KEY, type TEXT NOT NULL, data TEXT NOT NULL, position INTEGER,"
@@ -29,7 +28,7 @@ TABLES = (
     "CREATE TABLE pools (id INTEGER PRIMARY KEY, layout TEXT NOT NULL)",
     # Of the last version: a sample's records, each row's digests, and the version in which each row came.
     "CREATE TABLE last_pool (sample BLOB NOT NULL, keys BLOB NOT NULL, arrivals BLOB NOT NULL)",
-    SETTINGS,
+    "CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)",
     f"PRAGMA user_version = {FORMAT}",
 )
 SCHEMA = (

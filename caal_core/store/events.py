@@ -3,6 +3,7 @@
 A row is named by its position in the pool. One that the pool lacks has a negative number instead.
 """
 
+import time
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
@@ -64,6 +65,7 @@ class Undo(NamedTuple):
     """The events of this step no longer count."""
 
     step: int
+    time: float = 0
 
 
 class Asking(NamedTuple):
@@ -84,6 +86,12 @@ class Hold(NamedTuple):
     annotator: Annotator = None
     until: float | None = None
     batch: str = ""  # the mark in a batch's row ids
+    time: float = 0
+
+
+def release(holder: str) -> Hold:
+    """The event that ends a hold."""
+    return Hold(holder, [], time=time.time())
 
 
 type Event = Answer | Draw | Renaming | Move | Undo | Asking | Hold

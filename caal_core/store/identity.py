@@ -125,7 +125,7 @@ class Comparison:
             return found
         n_with_id, positions = ids.count(self._key([name])), self._records.positions
         is_here = self._groups(*self._split(telling)).count(self._key(telling)) >= self._records.counts[:, 0]
-        is_complete = len(self._telling) == len(self._layout.columns("feature", "name"))
+        is_complete = self._has_all("feature", "name")
         # The cells are all still in the pool, though not under their id, which is on another row or cut off.
         displaced = ~same & is_here & ((n_with_id > 0) | (positions >= self._cells.n_rows))
         is_replaced = (is_here & (n_with_id == 0)).mean() >= NEARLY_ALL and self._tells_rows_apart(telling)
@@ -168,13 +168,14 @@ class Comparison:
             kinds: tuple[Kind, ...] = ("feature", "name", "other", "label")
             _, alike, identical = self._cells.grouped(*(self._pairs(self._present(k)) for k in kinds))
             values = self._key(self._present("feature", "name", "other"))
-            written, is_plain = values + records.spelling, counts[1] == counts[2]
+            written, (nth_alike, nth_identical) = values + records.spelling, records.nth.T
             # Rows that nothing tells apart are matched in order: first where as many are left as there were.
-            settle(identical.count(written) == counts[2], identical.nth(written, records.nth))
-            settle(is_plain & (alike.count(values) == counts[1]), alike.nth(values, records.nth))
-            settle(True, identical.nth(written, records.nth))
-            if len(self._present("other")) == len(layout.columns("other")):
-                settle(is_plain, alike.nth(values, records.nth))
+            settle(identical.count(written) == counts[2], identical.nth(written, nth_identical))
+            settle(alike.count(values) == counts[1], alike.nth(values, nth_alike))
+            if self._has_all("label"):
+                settle(True, identical.nth(written, nth_identical))
+            if self._has_all("other"):
+                settle((counts[1] == counts[2]) | (not self._has_all("label")), alike.nth(values, nth_alike))
             settle(*self._alone(self._telling))
         if self._is_last and (found == ABSENT).any():
             settle(*self._without_rewritten_columns(found == ABSENT, lost))
@@ -220,8 +221,8 @@ class Comparison:
     def _alone(self, columns: list[str]) -> tuple[Array, Array]:
         """The rows that these columns single out, if nearly all rows differ in them."""
         groups, keys, counts = self._groups(*self._split(columns)), self._key(columns), self._records.counts
-        is_sure = (groups.count(keys) == counts[:, 0]) & (counts[:, 0] == counts[:, 2])
-        return is_sure & self._tells_rows_apart(columns), groups.nth(keys, self._records.nth)
+        is_sure = (groups.count(keys) == counts[:, 0]) & (counts[:, 0] == counts[:, 1])
+        return is_sure & self._tells_rows_apart(columns), groups.nth(keys, self._records.nth[:, 0])
 
     def _tells_rows_apart(self, columns: list[str]) -> bool:
         return bool((self._groups(*self._split(columns)).places == 0).mean() >= NEARLY_ALL)
@@ -305,6 +306,9 @@ class Comparison:
 
     def _present(self, *kinds: Kind) -> list[str]:
         return [name for name in self._layout.columns(*kinds) if name in self.names]
+
+    def _has_all(self, *kinds: Kind) -> bool:
+        return all(name in self.names for name in self._layout.columns(*kinds))
 
     def _split(self, columns: Collection[str]) -> list[list[str]]:
         """The columns by kind, which is how the pool has summed them already."""

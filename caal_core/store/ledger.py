@@ -1,7 +1,9 @@
 """What a learner has been told about each row."""
 
+import math
 import secrets
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol
@@ -90,6 +92,13 @@ class Ledger:
         entries = map(self.entries.__getitem__, self.taken)
         return [entry.row for entry in entries if entry.status == "audit" and entry.label is None]
 
+    def free_since(self, row: int) -> float:
+        """The time since which a query could have chosen the row: infinity if it cannot, and 0 for ever."""
+        if not self.available[row]:
+            return math.inf
+        answered = [event.time for event in self.history.get(row, ()) if isinstance(event, Answer)]
+        return max([self.askings.held_until(row), self._undone_at.get(row, 0), *answered])
+
     def unasked(self, rows: list[int]) -> list[bool] | None:
         """Which of these rows have a label that the learner did not ask for, or None if none has."""
         asked = self.askings.rows
@@ -130,7 +139,7 @@ class Ledger:
             self.refresh()
             before, step = self.entries.copy(), self._steps[-1]
             rows = [event.row for event in self._events if isinstance(event, Answer) and event.step == step]
-            self.record([Undo(step)])
+            self.record([Undo(step, time.time())])
             self._steps.pop()
             rows = [*dict.fromkeys([*rows, *before, *self.entries])]
             return [r for r in rows if r >= 0 and self.entry(r) != before.get(r, Entry(r, "free"))]
@@ -176,14 +185,17 @@ class Ledger:
 
     def _replay(self) -> None:
         """Work the state out afresh. Each label takes the renamings that came after it."""
-        undone = {event.step for event in self._events if isinstance(event, Undo)}
+        undone = {event.step: event.time for event in self._events if isinstance(event, Undo)}
         self.renamings: list[dict[Any, Any]] = []
+        self._undone_at: dict[int, float] = {}  # by row
         kept: list[tuple[Event, int]] = []
         for event in self._events:
             if isinstance(event, Renaming):  # one that was undone keeps its place: settings count them
                 self.renamings.append({} if event.step in undone else dict(event.names))
             elif getattr(event, "step", None) not in undone:
                 kept.append((event, len(self.renamings)))
+            elif isinstance(event, Answer | Draw):
+                self._undone_at[event.row] = max(undone[event.step], self._undone_at.get(event.row, 0))
         self.entries: dict[int, Entry] = {}
         self.absent: dict[int, Entry] = {}
         self.taken: dict[int, None] = {}

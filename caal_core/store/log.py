@@ -5,6 +5,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, get_args
 
 from caal_core.data.columns.encoding import Encoder
@@ -33,11 +34,12 @@ class LabelLog:
         self._id: str | None = None
         self._last: tuple[int, int | None] = (0, None)  # the id and stamp of the last event read
 
-    def attach(self, encoder: Encoder, seen: Callable[[int], Any] = lambda row: None) -> None:
+    def attach(self, encoder: Encoder, seen: Callable[[int], Any], settings: Mapping[str, Any]) -> None:
         """Find the log's rows in this pool, creating the log or migrating it first if need be.
 
         A log of other data is refused, untouched. One that cannot be written opens for reading.
-        `seen` gives `Answer.seen` for a position, for the answers of an earlier format.
+        A migration stores the `settings` that the pool was opened with, and gives each answer what `seen`
+        gives for its position.
         """
         cells = Cells(encoder)
         _ = cells.layout  # the slow part, before any other writer is kept waiting
@@ -47,11 +49,12 @@ class LabelLog:
             self.tracker = Tracker(cells)
             is_known = self._database.checked_format(db) == FORMAT and self.tracker.resume(db)
         if not is_known:
+            advance = partial(self._advance, encoder, cells, seen, settings)
             try:
-                self._advance(encoder, cells, seen)
+                advance()
             except OSError as error:
                 self._database.work_on_copy()
-                self._advance(encoder, cells, seen)
+                advance()
                 self._database.refusal = error
         with self._database.transaction("open") as db:
             self.format, (self._id,) = FORMAT, db.execute("SELECT log_id FROM pool").fetchone()
@@ -108,7 +111,9 @@ class LabelLog:
         with self._transaction("write to", write=True) as db:
             database.remember(db, settings)
 
-    def _advance(self, encoder: Encoder, cells: Cells, seen: Callable[[int], Any]) -> None:
+    def _advance(
+        self, encoder: Encoder, cells: Cells, seen: Callable[[int], Any], settings: Mapping[str, Any]
+    ) -> None:
         """Bring the log up to today's format and to this version of its pool, unless another writer has."""
         self.tracker = Tracker(cells)
         with self._database.transaction("write to", write=True) as db:
@@ -118,7 +123,7 @@ class LabelLog:
                     events, known, were = upgrade.upgrade(db, version, encoder, seen)
                     _insert(db, events, [were.get(getattr(event, "row", -1), -1) for event in events])
                     self.tracker.advance(db, known)
-                    database.remember(db, {"reading": encoder.options} if encoder.path else {})
+                    database.remember(db, settings)
                 elif not self.tracker.resume(db):
                     self.tracker.advance(db, upgrade.returned_rows(db, encoder))
             except OtherPoolError as reason:

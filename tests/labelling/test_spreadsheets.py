@@ -1,18 +1,23 @@
 """Exports, and batches that go out to a spreadsheet and come back."""
 
+import re
 from functools import partial
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import rispy
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import sparse
 
 from caal_core import ActiveLearner
+from caal_core.data.formulas import escaped, unescaped
 from caal_core.labelling import draw_audit, export, read_batch, write_batch
-from caal_core.learner.classes import as_class
 from caal_core.labelling.results import free_path
 from caal_core.labelling.sheets import workbook_cells
+from caal_core.learner.classes import as_class
 
 TEXTS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "#N/A", "-5", 'a, "b"\nc', "café"]
 
@@ -379,3 +384,82 @@ def test_a_batch_finds_its_rows_in_a_changed_pool_and_its_renamed_classes(learne
 )
 def test_typed_text_becomes_a_class_like_the_others(text, known, label):
     assert repr(as_class(text, known)) == repr(label)
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx"])
+@pytest.mark.parametrize(
+    "classes", [["N/A", "NA", "?"], ["+ve", "-ve", "a;=b"], [1, "NA", 2], ["wet#dry", "wet", "x"]]
+)
+def test_classes_come_back_from_an_export_as_they_were(pool, tmp_path, name, classes):
+    learner = ActiveLearner(pool[["x"]], "margin")
+    learner.teach([0, 20, 39], classes)
+    export(learner, tmp_path / name)
+    assert ActiveLearner(tmp_path / name, "margin", label="label").labels.tolist() == classes
+
+
+def test_a_label_column_with_na_or_joined_labels_names_the_choice(pool, tmp_path):
+    pool.assign(y=["EU", "NA", "US", ""] * 10)[["x", "y"]].to_csv(file := tmp_path / "my.csv", index=False)
+    with pytest.warns(UserWarning, match=r"'NA' in 10 rows.*keep=\['y'\]"):
+        assert ActiveLearner(file, "margin", label="y").n_labels == 20
+    assert ActiveLearner(file, "margin", label="y", keep=["y"]).labels[:3].tolist() == ["EU", "NA", "US"]
+    with pytest.raises(ValueError, match="several labels, 'hot#cold'"):
+        ActiveLearner(pool[["x"]].assign(y=["hot#cold", "cold#hot"] * 20), label="y")
+    assert ActiveLearner(pool[["x"]].assign(y=["C#", "C", "F#", "no #1"] * 10), label="y").n_labels == 40
+
+
+@given(st.text("a1;\t\n\"'=+-@( ", max_size=12))
+def test_no_part_of_a_cell_is_a_formula_wherever_it_is_split(text):
+    assert unescaped(escaped(text)) == text
+    assert not any(re.match(r'"? *(=|[+@-].*\()', part) for part in re.split("[;\t\n]", escaped(text))[1:])
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+def test_an_export_with_guarded_cells_has_the_same_rows(tmp_path):
+    pool, log = pd.DataFrame({"text": [f"see a;={i}+1; and so on" for i in range(9)]}), tmp_path / "l.db"
+    ActiveLearner(pool, "margin", log=log).skip([4])
+    export(ActiveLearner(pool, "margin", log=log), tmp_path / "out.csv")
+    assert ActiveLearner(tmp_path / "out.csv", "margin", log=log).entry(4).status == "skipped"
+
+
+@pytest.mark.filterwarnings("ignore:.*(Left out|duplicate)")
+def test_files_of_references_share_a_log_and_go_out_as_ris_with_their_labels(tmp_path):
+    def record(i):
+        return {"TI": f"Grazing and root mass in meadow {i}", "AB": f"We weighed the roots of {i} plots."}
+
+    ris, nbib, log = tmp_path / "a.ris", tmp_path / "b.nbib", tmp_path / "labels.db"
+    ris.write_text(
+        "".join(
+            "TY  - JOUR\nTI  - {TI}\nAB  - {AB}\nPY  - 2020\nER  - \n\n".format(**record(i)) for i in range(6)
+        )
+    )
+    nbib.write_text(
+        "".join(
+            "PMID- {}\nTI  - {TI}\nAB  - {AB}\nDP  - 2020\n\n".format(i, **record(i)) for i in range(4, 9)
+        )
+    )
+    ActiveLearner(ris, find="in", log=log, annotator="ann").teach(
+        [1, 5], ["out", "in"], notes=[None, "see p. 2"]
+    )
+    learner = ActiveLearner([nbib, ris], log=log)
+    learner.teach([4], ["in"])
+    assert (learner.n_rows, learner.paths, learner.labels.to_dict()) == (
+        9,
+        (nbib, ris),
+        {6: "out", 1: "in", 4: "in"},
+    )
+    for _ in range(2):
+        export(learner, out := tmp_path / "screened.ris")
+    records = rispy.load(out, encoding="utf-8")
+    assert (
+        len(records) == 9
+        and records[0]["title"] == record(5)["TI"]
+        and "see p. 2" in str(records[0]["notes"])
+    )
+    for options in ({}, {"log": log}):
+        again = ActiveLearner(out, label="label", **options)
+        assert again.labels.to_dict() == {0: "in", 1: "in", 8: "out"}
+        assert again.encoder.text_columns == ["title", "abstract"] and not again.n_absent
+    out.write_text(out.read_text().replace("Grazing", "Mowing"))
+    with pytest.raises(FileExistsError, match="left as it is"):
+        export(learner, out)

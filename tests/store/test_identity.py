@@ -1,12 +1,6 @@
 """A label stays with its row, whatever happens to the file."""
 
-import multiprocessing
-import os
-import random
-import sqlite3
-import warnings
-from contextlib import closing
-from pathlib import Path
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -16,13 +10,10 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from caal_core import ActiveLearner, read_table
-from caal_core.labelling import audit_report, draw_audit, pending_audit, read_batch, write_batch
-from caal_core.store import log
 from caal_core.store.hashing import hashes
 
-STORED = Path(__file__).parents[1] / "stored"
 X = np.random.default_rng(0).normal(size=(60, 3))
-pytestmark = pytest.mark.filterwarnings("ignore:.*(use of fork|of the answers in)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*of the answers in")
 
 
 @pytest.fixture
@@ -209,11 +200,6 @@ def test_a_row_is_the_same_in_a_file_a_frame_and_a_workbook(path, tmp_path):
     assert labels(file, path, dtype={"share": str, "price": str}) == {7: "a", 40: "b"}
 
 
-def test_a_format_1_log_opens_for_the_frame_that_read_table_gives(path):
-    load("log_1.sql", path)
-    check_stored(learner(read_table(STORED / "pool.csv"), path))
-
-
 @given(
     st.lists(
         st.text("aZ01 \n\r'=-$%.,e:\u0301", max_size=45) | st.sampled_from(["false", "False ", "1" * 33])
@@ -224,99 +210,118 @@ def test_a_cells_hash_does_not_depend_on_its_columns_type(texts):
     assert np.array_equal(alone, np.array(mixed)[:, :-1])
 
 
-def load(name, path):
-    with closing(sqlite3.connect(path)) as db:
-        db.executescript((STORED / name).read_text(encoding="utf-8"))
-
-
-def check_stored(active):
-    """The stored logs hold the same answers, by ticket."""
-    tickets = (active.encoder.pool.ticket_id.to_numpy() - 5000) // 7
-    expected = [
-        (0, "small"),
-        (9, "big"),
-        (3, "big"),
-        (21, "small"),
-        (14, "small"),
-        (6, "small"),
-        (27, "small"),
+@pytest.mark.parametrize("ignore", [["customer_id", "name"], ["name"]])
+@pytest.mark.parametrize("form", [frame, with_twins])
+def test_a_newcomer_with_a_leavers_features_gets_no_label(path, ignore, form):
+    pool = form(customer_id=range(5000, 5420, 7), name=[f"Person No {i}" for i in range(60)])
+    pool = pool if "customer_id" in ignore else pool.drop(columns="customer_id")
+    learner(pool, path, ignore=ignore).teach([3, 4, 5, 9], list("abcd"))
+    newcomers = pool[3:6].assign(name=["New A", "New B", "New C"], customer_id=[9001, 9002, 9003])[
+        pool.columns
     ]
-    assert [(tickets[row], label) for row, label in active.labels.items()] == expected
-    assert sorted(tickets[e.row] for e in active.entries if e.status == "skipped") == [1, 15]
-    assert tickets[pending_audit(active)].tolist() == [16]
-    report = audit_report(active)
-    assert (report.rows["accuracy"], report.attrs["skipped"]) == (4, 1)
-    assert (active.hidden_columns, active.encoder.ids) == (["secret", "kind"], ["ticket_id"])
+    later = learner(pd.concat([pool.drop([3, 4, 5]), newcomers]), path)
+    assert (later.labels.to_dict(), later.absent.label.tolist()) == ({6: "d"}, ["a", "b", "c"])
+    assert labels(pd.concat([newcomers, pool]), path) == {6: "a", 7: "b", 8: "c", 12: "d"}
 
 
-@pytest.mark.parametrize("number", [1, 2])
-def test_stored_logs_and_batches_of_each_format_open_whole_and_then_follow_their_rows(path, tmp_path, number):
-    load(f"log_{number}.sql", path)
-    check_stored(learner(STORED / "pool.csv", path))
-    read_table(STORED / "pool.csv", dtype={"opened": str}).sort_values("size").to_csv(
-        tmp_path / "s.csv", index=False
-    )
-    check_stored(active := learner(tmp_path / "s.csv", path))
-
-    batch = pd.read_csv(STORED / f"batch_{number}.csv")
-    batch.assign(label=[f"t{ticket}" for ticket in batch.ticket_id]).to_csv(tmp_path / "b.csv", index=False)
-    for reader in (active, ActiveLearner(tmp_path / "s.csv", "margin", label="kind", ignore=["secret"])):
-        read_batch(reader, tmp_path / "b.csv")
-        told = {e.label: reader.encoder.pool.ticket_id[e.row] for e in reader.entries[-4:]}
-        assert told == {f"t{ticket}": ticket for ticket in batch.ticket_id}
+@pytest.mark.parametrize("ids", [range(1, 61), range(5000, 5420, 7), [f"R-{i}" for i in range(60)]])
+@pytest.mark.parametrize("options", [{}, {"key": "record_id"}])
+def test_a_mended_typo_keeps_its_label_under_an_id(path, ids, options):
+    pool = with_twins(record_id=ids)
+    learner(pool, path).teach([2, 8], ["a", "b"])
+    pool.loc[2, "colour"] = "rose"
+    assert labels(pool[::-1], path, **options) == {57: "a", 51: "b"}
 
 
-def test_a_format_1_log_keeps_its_types_and_history(path):
-    load("types_log_1.sql", path)
-    since = pd.to_datetime(["2020-01-31", "2021-06-01", None, "1999-12-31", "2024-02-29", "2010-05-05"])
-    pool = pd.DataFrame({"age": [31, 45, 27, 62, 45, 38], "score": [0.1, -2.5, np.nan, 1e-7, 3.0, 0.3]})
-    pool["job"] = ["nurse", "cook", None, "café owner", "cook", "pilot"]
-    pool = pool.assign(since=since, member=[True, False, True, True, False, False], y=["a", *[None] * 5])
-    before = path.read_bytes()
-    for other, cause in [
-        (pool[::-1], "another row order"),
-        (pool[:5], "had 6 rows"),
-        (pool.assign(age=1), "'age'"),
-    ]:
-        with pytest.raises(ValueError, match=f"{cause}.* Open it once with the rows as they were"):
-            learner(other, path)
-    assert path.read_bytes() == before
-    active = learner(pd.concat([pool, pool[1:2].assign(age=50)]), path)
-    expected = [("labelled", "a"), ("labelled", "é"), ("labelled", 2.5), ("skipped", None), ("audit", True)]
-    assert [active.entry(row)[1:3] for row in range(7)] == [*expected, ("free", None), ("free", None)]
-    with closing(sqlite3.connect(path)) as db:
-        assert db.execute("SELECT count(*), min(time) FROM entries").fetchone() == (6, "2027-01-02 13:34:10")
+def test_an_id_on_a_row_of_other_cells_is_listed_with_that_row(path):
+    pool = frame(w=X[:, 1], z=X[:, 2], record_id=range(5000, 5420, 7))
+    learner(pool, path).teach([2, 8], ["a", "b"])
+    pool.loc[2, ["x", "w", "z"]] = 0
+    later = learner(pool, path)
+    assert later.labels.to_dict() == {8: "b"}
+    assert later.absent[["label", "match", "differs"]].to_numpy().tolist() == [["a", 2, "x, w, z"]]
 
 
-def dies_at(statement, action):
-    """Whether a child process that is killed as it reaches that many SQL statements died before the end."""
+@pytest.mark.parametrize("gone", [0, 31, 57, 58, 59])
+@pytest.mark.parametrize("spelt", [int, "T{:03}".format])
+def test_ids_that_were_renumbered_give_way_to_the_cells(path, gone, spelt):
+    def counted(pool):
+        return pool.assign(n=[spelt(i + 1) for i in range(len(pool))])
 
-    def run():
-        connect, left = sqlite3.connect, iter(range(statement))
-
-        def doomed(*args, **kwargs):
-            db = connect(*args, **kwargs)
-            db.execute("PRAGMA cache_size = 1")  # so that a transaction writes to the file before it ends
-            db.set_trace_callback(lambda _: next(left, None) is None and os._exit(9))
-            return db
-
-        sqlite3.connect = doomed
-        action()
-
-    process = multiprocessing.get_context("fork").Process(target=run)
-    process.start()
-    process.join()
-    assert process.exitcode in (0, 9)
-    return process.exitcode == 9
+    taught, pool = [5, 31, 40, 57, 58], frame(kind=["p"] * 30 + ["q"] * 30, shift=[1] * 20 + [2] * 40)
+    learner(counted(pool), path, key="n").teach(taught, taught)
+    for _ in range(2):
+        later = learner(counted(pool.drop(gone)), path)
+        assert later.labels.index.tolist() == [row - (row > gone) for row in later.labels]
+        assert sorted([*later.labels, *later.absent.label]) == taught
+        assert later.n_absent == (gone in taught) or gone >= 57
+    assert labels(counted(pool), path) == {row: row for row in taught}
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs fork")
-def test_a_kill_at_any_point_of_the_migration_damages_nothing(tmp_path):
-    encoder = learner(STORED / "pool.csv", None, label="kind", ignore=["secret"]).encoder
-    for statement in range(12, 1000, 15):
-        load("log_1.sql", path := tmp_path / f"{statement}.db")
-        died = dies_at(statement, lambda path=path: log.LabelLog(path).attach(encoder))
-        assert learner(STORED / "pool.csv", path).n_labels == 7
-        if not died:
-            break
-    assert 60 < statement < 900
+def test_an_edited_row_is_listed_with_its_likely_match_until_it_is_confirmed(path):
+    pool = frame(z=X[:, 1])
+    learner(pool, path, annotator="ann").teach([1, 2, 3], ["a", "b", "c"], notes=["", "typo?", ""])
+    pool.loc[2, "colour"] = "rose"
+    later, other = (learner(pool.drop(1)[::-1], path) for _ in range(2))
+    absent = later.absent
+    assert absent[["label", "annotator", "note", "was"]].to_numpy().tolist() == [
+        ["a", "ann", "", 1],
+        ["b", "ann", "typo?", 2],
+    ]
+    assert (absent.match.fillna(-1).tolist(), absent.differs.tolist()) == ([-1, 57], ["", "colour"])
+    with pytest.raises(ValueError, match="likely match"):
+        later.confirm(absent.index[0])
+    later.confirm(absent.index[1], 5)
+    assert later.undo().tolist() == [5]
+    assert later.confirm(absent.index[1]) == 57
+    assert (other.labels.to_dict(), other.n_absent) == ({56: "c", 57: "b"}, 1)
+    assert labels(pool, path) == {1: "a", 3: "c", 2: "b"}
+
+
+def bands():
+    months, bands = ["2024-01", "2024-02", "2024-03"] * 20, ["5-9", "10-14", "15-19", "20-24"] * 15
+    return frame(z=X[:, 1], kind=list("pq") * 30, month=months, band=bands)
+
+
+@pytest.mark.filterwarnings("ignore:.*(olumn|known without)")
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda t: t.replace({"2024-01": "Jan-24", "2024-02": "Feb-24", "2024-03": "Mar-24"}),
+        lambda t: t.replace({"5-9": "9-May", "10-14": "Oct-14"}),
+        lambda t: t.drop(columns="band"),
+        lambda t: t.rename(columns={"z": "depth"}).assign(extra=X[:, 2]),
+        lambda t: t.drop(columns="kind").assign(sort=list("ppqq") * 15),
+    ],
+)
+def test_the_other_columns_tell_the_rows_when_one_has_changed(path, change):
+    learner(bands(), path).teach(range(0, 60, 3), range(0, 60, 3))
+    changed = change(bands())
+    grown = pd.concat([changed[::-1], changed[:9].assign(x=X[:9, 2])])
+    assert labels(grown, path) == {59 - row: row for row in range(0, 60, 3)}
+
+
+@pytest.mark.filterwarnings("ignore:.*(olumn|known without)")
+def test_twins_follow_a_rewritten_column_only_if_they_have_not_moved(path, tmp_path):
+    pool = bands().drop(columns=["x", "z"])
+    learner(pool, path).teach([0, 2, 12], ["a", "b", "c"])
+    copy, changed = shutil.copy(path, tmp_path / "copy.db"), pool.replace({"5-9": "9-May"})
+    assert labels(changed, path) == {0: "a", 2: "b", 12: "c"}
+    assert learner(changed[::-1], copy).absent.label.tolist() == ["a", "c"]
+
+
+def test_next_months_rows_are_not_last_months_rewritten(path):
+    def months(*names):
+        return pd.DataFrame(
+            [(m, s, p) for m in names for s in "abcd" for p in "uvw"], columns=["month", "shop", "item"]
+        )
+
+    learner(months("first", "second"), path).teach([0, 5, 13], ["a", "b", "c"])
+    assert labels(months("second", "third"), path) == {1: "c"}
+
+
+def test_learners_on_two_versions_of_a_pool_share_their_answers(path):
+    before, after = learner(frame(), path), learner(frame()[::-1], path)
+    before.teach([1], ["a"])
+    after.teach([58, 0], ["b", "c"])
+    assert (before.labels.to_dict(), after.labels.to_dict()) == ({1: "b", 59: "c"}, {58: "b", 0: "c"})

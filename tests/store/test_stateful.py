@@ -24,7 +24,13 @@ from caal_core.labelling import export, read_batch, write_batch
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 VALUES = {"colour": ["red", "blue"], "size": [1.5, 2.5], "town": ["Bonn", "Lyon", "Graz"], "age": [30, 40]}
-WAYS = {"key": {"key": "ref"}, "id": {}, "ignored id": {"ignore": ["customer_id"]}, "counter": {}, "cells": {}}
+WAYS = {
+    "key": {"key": "ref"},
+    "id": {},
+    "ignored id": {"ignore": ["customer_id"]},
+    "counter": {},
+    "cells": {},
+}
 people, labels, picks = st.sampled_from([None, "ann", "bo"]), st.sampled_from("abc"), st.integers(0, 999)
 
 
@@ -175,7 +181,14 @@ class Project(RuleBasedStateMachine):
             self.open(name, label="label", annotator=person)
         self.reopen()
 
-    @rule(edits=st.lists(st.sampled_from(["sort", "add", "remove", "replace", "restore", "mend"]), min_size=1, max_size=3, unique=True))
+    @rule(
+        edits=st.lists(
+            st.sampled_from(["sort", "add", "remove", "replace", "restore", "mend"]),
+            min_size=1,
+            max_size=3,
+            unique=True,
+        )
+    )
     def edit_the_file(self, edits):
         rng, self.exports = self.rng, []
         for edit in edits:
@@ -221,7 +234,9 @@ class Project(RuleBasedStateMachine):
         assert set(learner.conflicts.index) == {row for row, said in agreed.items() if len(said) > 1}
         for subject, place in self.places():
             if self.has_ids:
-                assert (serials[place] if place >= 0 else None) == (subject.serial if subject.serial in self.rows else None)
+                assert (serials[place] if place >= 0 else None) == (
+                    subject.serial if subject.serial in self.rows else None
+                )
             elif place >= 0:
                 assert self.rows[serials[place]] == subject.cells
                 subject.serial = serials[place]  # among identical rows, one is as good as another
@@ -232,5 +247,10 @@ class Project(RuleBasedStateMachine):
 @pytest.mark.parametrize("way", WAYS)
 def test_no_label_is_on_a_wrong_row_and_none_is_lost_unlisted(way):
     n = int(os.environ.get("CAAL_TEST_EXAMPLES", "2"))
-    options = settings(max_examples=n, stateful_step_count=20, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
+    options = settings(
+        max_examples=n,
+        stateful_step_count=20,
+        suppress_health_check=list(HealthCheck),
+        phases=[Phase.generate],
+    )
     run(type("Project", (Project,), {"way": way}), settings=options)

@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Iterator
 from datetime import date
 from decimal import Decimal
-from itertools import pairwise
+from itertools import islice, pairwise, product
 from numbers import Real
 from typing import Any
 
@@ -23,12 +23,14 @@ from caal_core.data.columns.encoding import Encoder
 from caal_core.data.tables.options import Metadata
 from caal_core.parts import Array
 from caal_core.store.cells import ABSENT
+from caal_core.store.migration.clocks import clock_texts
 
 MISSING = -(2.0**60)  # stands for a gap, since NaN has many bit patterns
 ROW_ID = re.compile(r"r(\d{1,12})-([0-9a-f]{8})")
 OLD_DATES = re.compile(
     r"ISO8601|(%[dm][-/]%[dm][-/]%[Yy]|%d\.%m\.%Y|%d %[bB] %Y|%d-%b-%[Yy]|%[bB] %d, %Y)( .*)?"
 )
+MOST_READINGS = 27
 MOST_TRIALS = 20_000_000  # ids times rows, in the search for a batch's rows that have moved
 
 
@@ -107,6 +109,15 @@ def _passing(cells: Array, rows: Any, row_id: re.Match[str]) -> list[int]:
 
 
 def _readings(encoder: Encoder) -> Iterator[Any]:
+    """The pool in each way that format 1 may have read it."""
+    clocks = clock_texts(encoder)
+    for pool in _date_readings(encoder):
+        yield pool
+        for texts in islice(product(*clocks.values()), MOST_READINGS) if clocks else ():
+            yield pool.assign(**dict(zip(clocks, texts, strict=True)))
+
+
+def _date_readings(encoder: Encoder) -> Iterator[Any]:
     """The pool, and then the pool with text for the dates in forms that format 1 did not read."""
     yield (pool := encoder.pool)
     forms = Metadata.of(pool).dates if isinstance(pool, pd.DataFrame) else {}

@@ -11,6 +11,7 @@ import struct
 from base64 import b32decode
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -21,8 +22,9 @@ from caal_core.data.names import listed
 from caal_core.parts import Array
 from caal_core.store.cells import ABSENT, Groups, columns_of
 from caal_core.store.hashing import GAP, Hashes, as_numbers, check_digits, hashes, salted, text_hash
+from caal_core.store.migration.clocks import clock_texts
 
-FEWEST_PROBES = 5  # rows
+FEWEST_PROBES, MOST_UNSURE = 5, 4  # rows, and columns
 ROW_ID = re.compile(r"(r\d+-([a-z2-7]{26})((?:-\d{1,9}){4})?)-([0-9a-f]{4})", re.ASCII)
 DIGESTS = struct.Struct("<QII")
 ALONE = [1, 1, 1, 0]  # the counts and the place of a row with no twin, which its id leaves out
@@ -71,6 +73,10 @@ class Identity:
         self._kept: dict[str, Hashes] = {}
         self._sums: dict[tuple[tuple[str, str], ...], Hashes] = {}
         self._views: dict[tuple[Scheme, bool], _View] = {}
+        self._clocks = clock_texts(encoder)
+        for name, texts in self._clocks.items():
+            known = (text for text in texts if _sketch(hashes(text)) == self._earlier.get(name))
+            self._columns[name] = next(known, texts[0])
 
     def rows(self, recorded: Mapping[int, tuple[str, bytes]]) -> tuple[dict[int, int], Scheme | None]:
         """The position of each row, given its scheme and record, and the scheme that found the most."""
@@ -110,12 +116,24 @@ class Identity:
             marks["digest"], marks["detail"], marks["spelling"] = digests
             *marks["counts"], marks["nth"] = map(int, match[3].split("-")[1:]) if match[3] else ALONE
         records["without_ids"]["counts"] = -1  # an id has no such marks, so they must match nothing
-        found = self.locate(self._first_scheme(), records).tolist() if whole else []
+        unsure = [name for name in self._roles if whole and self._had_another_role(name)][:MOST_UNSURE]
+        trials = (some for n in range(len(unsure) + 1) for some in combinations(unsure, n))
+        attempts = (self.locate(self._first_scheme(some), records).tolist() for some in trials if whole)
+        found = next((rows for rows in attempts if max(rows) != ABSENT), [ABSENT] * len(whole))
         return {match[0]: row for match, row in zip(whole, found, strict=True)}
 
-    def _first_scheme(self) -> Scheme:
-        """The scheme that the columns' roles called for."""
-        roles = self._roles
+    def _had_another_role(self, name: str) -> bool:
+        """Whether a column may have: times and texts that seldom repeat, and what looks like a label."""
+        is_varied_text = self._columns[name].dtype.kind == "O" and 2 * self._n_distinct(name) > self._n_rows
+        role = self._roles[name]
+        return role == "answer" or (
+            role in ("feature", "unused") and (name in self._clocks or is_varied_text)
+        )
+
+    def _first_scheme(self, reversed_roles: tuple[str, ...]) -> Scheme:
+        """The scheme that the columns' roles called for, if these columns' roles were reversed."""
+        others = {name: "unused" if self._roles[name] == "feature" else "feature" for name in reversed_roles}
+        roles = self._roles | others
         known_by, ids = [name for name, role in roles.items() if role == "feature"], self._ids
         if keys := [name for name, role in roles.items() if role == "key"]:
             return Scheme((keys[0],), details=tuple(known_by), is_key=True)
@@ -218,7 +236,7 @@ class Identity:
         result = self._kept.get(name) or hashes(self._columns[name])
         if self._roles[name] != "feature":  # these are looked at twice
             self._kept[name] = result
-        self.sketches[name] = text_hash(str(result.value.sum()))
+        self.sketches[name] = _sketch(result)
         return result
 
     def _sketch(self, name: str) -> int:
@@ -282,6 +300,10 @@ class _View:
         for level in (2, 1):  # identical rows have come or gone
             settle(*in_order(level, keys, as_many=False))
         return found
+
+
+def _sketch(column: Hashes) -> int:
+    return text_hash(str(column.value.sum()))
 
 
 def _level_keys(digest: Array, detail: Array, spelling: Array) -> list[Array]:

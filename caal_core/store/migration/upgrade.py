@@ -9,7 +9,10 @@ from datetime import datetime
 from itertools import groupby
 from typing import Any
 
+import pandas as pd
+
 from caal_core.data.columns.encoding import Encoder
+from caal_core.data.tables.options import Metadata
 from caal_core.store import database
 from caal_core.store.cells import ABSENT, OtherPoolError
 from caal_core.store.events import Answer, Asking, Draw, Event, Renaming, Undo
@@ -76,13 +79,11 @@ def _read_format_1(db: sqlite3.Connection, encoder: Encoder) -> Contents:
     if reason := format1.mismatch(db, encoder):
         raise OtherPoolError(
             f"{reason}. It is from an earlier release, which knew rows by position. Open it once with the "
-            "rows as they were; after that they may change"
+            f"rows as they were; after that they may change{_advice(encoder)}"
         )
-    entries, roles = list(format1.entries(db)), format1.settings(db)["roles"]
+    entries = list(format1.entries(db))
     for table in ("entries", "columns"):
         db.execute(f"DROP TABLE {table}")
-    db.execute(database.SETTINGS)
-    database.remember(db, {"roles": roles})
     return entries, {row: row for row, *_ in entries}, {}
 
 
@@ -93,12 +94,19 @@ def _read_format_2(db: sqlite3.Connection, encoder: Encoder) -> Contents:
     settings = database.settings(db)
     identity = format2.Identity(encoder, settings.get("sketches"))
     if reason := identity.mismatch(recorded, settings.get("probes")):
-        raise OtherPoolError(f"another pool: {reason}. Name a new log, or open this one with its own rows")
+        raise OtherPoolError(
+            f"another pool: {reason}. Name a new log, or open this one with its own rows{_advice(encoder)}"
+        )
     entries = db.execute("SELECT row_id, row, status, label, note, time FROM entries ORDER BY id").fetchall()
     for table in ("entries", "rows", "schemes"):
         db.execute(f"DROP TABLE {table}")
     db.execute("DELETE FROM settings WHERE name = 'probes'")
     return entries, identity.rows(recorded)[0], recorded
+
+
+def _advice(encoder: Encoder) -> str:
+    is_merged = isinstance(encoder.pool, pd.DataFrame) and Metadata.of(encoder.pool).references
+    return ". To read references as earlier releases did, give read_table references=False" * is_merged
 
 
 def _events(entries: Iterable[tuple[Any, ...]], seen: Mapping[int, Any]) -> Iterator[Event]:

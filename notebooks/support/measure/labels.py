@@ -1,31 +1,37 @@
 """The figures of docs/labels.md: python -m support.measure.labels coverage|reopen|export
 
-Times are CPU seconds of the whole process.
+Times are CPU seconds of the whole process. `reopen` also takes the folders of other checkouts, and then
+times each in turn on the same files.
 """
 
+import os
 import resource
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+import caal_core
 from caal_core import ActiveLearner, load_dataset
 from caal_core.labelling import audit_report, draw_audit, export
 
 CASES = ["pima", "cmc", "2% class", "2% class, hard rows skipped", "2% class, labelled on"]
 
 
-def taught(learner, y, n):
+def taught(learner: ActiveLearner, y: NDArray[np.generic], n: int) -> ActiveLearner:
     for _ in range(n // 10):
         learner.teach(rows := learner.query(10), y[rows])
     return learner
 
 
-def coverage(case, sizes, runs):
+def coverage(case: str, sizes: list[int], runs: int) -> pd.DataFrame:
     """For each line of the report: how often its interval holds the truth, its width, and the bias."""
     if case in ("pima", "cmc"):
         X, y = map(np.asarray, load_dataset(case, binary=case == "pima"))
@@ -38,7 +44,7 @@ def coverage(case, sizes, runs):
     free = taught(learner, y, 60).available.copy()
     # The person skips most of the rows that the model gets wrong, and a few others.
     chances = np.where(learner.predict() == y, 0.03, 0.7) * ("skipped" in case)
-    lines = []
+    lines: list[pd.DataFrame] = []
     for run in range(runs):
         trial = learner.blank()
         trial.teach(learner.labels.index, learner.labels)
@@ -62,7 +68,7 @@ def coverage(case, sizes, runs):
     return pd.concat(lines).groupby(level=0, sort=False).mean()
 
 
-def print_coverage():
+def print_coverage() -> None:
     for case in CASES:
         for sizes in ([20], [50, 50], [100]):
             found = coverage(case, sizes, runs=200)
@@ -70,7 +76,7 @@ def print_coverage():
         print(found.round(3), "\n")
 
 
-def tickets(n_rows, n_numbers):
+def tickets(n_rows: int, n_numbers: int) -> pd.DataFrame:
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(n_rows, n_numbers)).round(4)).add_prefix("x")
     days = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 700, n_rows), "D")
@@ -78,25 +84,48 @@ def tickets(n_rows, n_numbers):
     return table.assign(ticket_id=[f"T{row:07}" for row in range(n_rows)], day=days, region=regions)
 
 
-def timed(what, action):
+def timed(what: str, action: Callable[[], object]) -> None:
     start = time.process_time()
-    result = action()
+    action()
     print(f"{what}: {time.process_time() - start:.1f} s", flush=True)
-    return result
 
 
-def reopen():
-    """Label a million rows; shuffle them; open them again in a fresh process."""
+def in_each(checkouts: tuple[str, ...], *arguments: str) -> None:
+    """Run a command in a fresh process with this library and with each other's, each on a log of its own."""
+    for number, folder in enumerate([str(Path(caal_core.__file__).parents[1]), *checkouts]):
+        command = [
+            sys.executable,
+            "-W",
+            "ignore",
+            "-P",
+            __file__,
+            *arguments[:-1],
+            f"{arguments[-1]}{number}",
+        ]
+        subprocess.run(command, check=True, env=os.environ | {"PYTHONPATH": folder})
+
+
+def reopen(*checkouts: str) -> None:
+    """Label a million rows; reverse them; open them again in a fresh process."""
     with tempfile.TemporaryDirectory() as folder:
         X = np.random.default_rng(0).normal(size=(1_000_000, 32))
-        for name, pool in [("pool.npy", X), ("pool.csv", tickets(1_000_000, 17))]:
-            log, path = f"{folder}/{name}.db", f"{folder}/{name}"
-            ActiveLearner(pool, log=log).teach(range(1000), X[:1000, 0] > 0)
-            np.save(path, X[::-1]) if name == "pool.npy" else pool[::-1].to_csv(path, index=False)
-            subprocess.run([sys.executable, __file__, "open", path, log], check=True)
+        np.save(path := f"{folder}/pool.npy", X)
+        in_each(checkouts, "label", path, f"{path}.db")
+        np.save(path, X[::-1])
+        in_each(checkouts, "open", path, f"{path}.db")
+
+        header, *lines = tickets(1_000_000, 17).to_csv(index=False).splitlines(keepends=True)
+        Path(path := f"{folder}/pool.csv").write_text("".join([header, *lines]))
+        in_each(checkouts, "label", path, f"{path}.db")
+        Path(path).write_text("".join([header, *lines[::-1]]))
+        in_each(checkouts, "open", path, f"{path}.db")
 
 
-def open_and_query(path, log):
+def label(path: str, log: str) -> None:
+    ActiveLearner(np.load(path) if path.endswith(".npy") else path, log=log).teach(range(1000), [0, 1] * 500)
+
+
+def open_and_query(path: str, log: str) -> None:
     start = time.process_time()
     learner = ActiveLearner(np.load(path) if path.endswith(".npy") else path, log=log)
     assert learner.labels.index.tolist() == list(range(999_999, 998_999, -1))
@@ -108,9 +137,13 @@ def open_and_query(path, log):
     if status.exists():
         peak = int(status.read_text().split("VmHWM:")[1].split()[0]) / 1e6
     print(f"{Path(path).name}: open in {opened:.1f} s, first row {asked:.1f} s, {peak:.2f} GB")
+    start = time.process_time()
+    for row in range(200):
+        learner.teach([row], [row % 2])
+    print(f"    storing an answer: {5 * (time.process_time() - start):.2f} ms", flush=True)
 
 
-def export_twice():
+def export_twice() -> None:
     with tempfile.TemporaryDirectory() as folder:
         pool = tickets(50_000, 7)
         pool.to_csv(f"{folder}/pool.csv", index=False)
@@ -118,12 +151,16 @@ def export_twice():
         learner.teach(range(100), pool.x0[:100] + pool.x1[:100] > 0)
         learner.query()
         for what in ("first export", "second export"):
-            timed(what, lambda: export(learner, f"{folder}/out.xlsx"))
+            timed(what, partial(export, learner, f"{folder}/out.xlsx"))
         stranger = learner.blank()
         stranger.teach(learner.labels.index, learner.labels)
         timed("with no log to know the file by", lambda: export(stranger, f"{folder}/out.xlsx"))
 
 
 if __name__ == "__main__":
-    commands = {"coverage": print_coverage, "reopen": reopen, "open": open_and_query, "export": export_twice}
-    commands[sys.argv[1]](*sys.argv[2:])
+    commands: dict[str, Callable[..., None]] = {
+        "coverage": print_coverage,
+        "reopen": reopen,
+        "export": export_twice,
+    }
+    (commands | {"label": label, "open": open_and_query})[sys.argv[1]](*sys.argv[2:])
