@@ -149,18 +149,8 @@ class LabelledPool:
 
     def record(self, answers: list[Answer], also: Iterable[Event] = ()) -> None:
         """Store answers as one step for `undo`, with the askings that they answer and any other events."""
-        ledger, step, seen = self.ledger, self.ledger.new_step(), self._column.seen
-        if not ledger.classes.issuperset([answer.label for answer in answers if answer.label is not None]):
-            after = {a.row: standing(a.row, [*ledger.history.get(a.row, ()), a], None) for a in answers}
-            kept = {y for row, y in zip(ledger.rows, ledger.labels, strict=True) if row not in after}
-            self._check_classes(kept | {e.label for e in after.values() if e.status == "labelled"})
-        asked = ledger.askings.accepted([answer.row for answer in answers])
-        signed = [
-            Answer(*answer[:-2], seen(answer.row) if answer.row >= 0 else None, step) for answer in answers
-        ]
-        ledger.record([*asked, *signed, *also], step if answers else None)
-        if len(ledger.rows) >= self._next_leak_check:
-            self._warn_of_leaks()
+        step, seen = self.ledger.new_step(), self._column.seen
+        self._store([a._replace(seen=seen(a.row) if a.row >= 0 else None, step=step) for a in answers], also)
 
     def set_aside(self, audits: Mapping[int, dict[str, int]]) -> Array:
         """Keep rows for an audit, each with a note of how it was drawn. Returns those that were free."""
@@ -432,16 +422,28 @@ class LabelledPool:
         rows, labels = as_positions(rows, self.n_rows), as_labels(labels)
         if len(rows) != len(labels):
             raise ValueError(f"The lengths differ: {len(rows)} rows but {len(labels)} labels.")
-        self.ledger.refresh()
+        ledger, annotator, seen = self.ledger, self.annotator, self._column.seen
+        ledger.refresh()
         answers: dict[int, Answer] = {}
-        entries, annotator, now = self.ledger.entries, self.annotator, time.time()
+        now, step = time.time(), ledger.new_step()
         for row, label, note in zip(rows, labels, _as_notes(notes, len(rows)), strict=True):
             if row in answers and answers[row].label != label:
                 raise ValueError(f"Row {row} is given two labels, {answers[row].label!r} and {label!r}.")
-            if note is None and row in entries:
-                note = getattr(entries[row].answer_of(annotator), "note", None)
-            answers[row] = Answer(row, kind, label, annotator, note or "", now)
-        self.record([*answers.values()])
+            if note is None and row in ledger.entries:
+                note = getattr(ledger.entries[row].answer_of(annotator), "note", None)
+            answers[row] = Answer(row, kind, label, annotator, note or "", now, "", "", seen(row), step)
+        self._store([*answers.values()], ())
+
+    def _store(self, answers: list[Answer], also: Iterable[Event]) -> None:
+        ledger = self.ledger
+        if any(answer.label not in ledger.classes for answer in answers):
+            after = {a.row: standing(a.row, [*ledger.history.get(a.row, ()), a], None) for a in answers}
+            kept = {y for row, y in zip(ledger.rows, ledger.labels, strict=True) if row not in after}
+            self._check_classes(kept | {e.label for e in after.values() if e.status == "labelled"})
+        asked = ledger.askings.accepted([answer.row for answer in answers])
+        ledger.record([*asked, *answers, *also], answers[0].step if answers else None)
+        if len(ledger.rows) >= self._next_leak_check:
+            self._warn_of_leaks()
 
     def _opened(self, **settings: Any) -> None:
         """Remember the arguments, now that all have proved good, and say what the user should know."""

@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Iterable
 
 from caal_core.store.events import Annotator, Asking, Hold
 
@@ -24,6 +23,7 @@ class Askings:
         self._holds: dict[str, Hold] = {}
         self._ended: dict[int, float] = {}  # when each row's last hold did
         self._n_held: dict[Annotator, int] = {}
+        self._latest: Asking | None = None  # the last offer, until it is filed with the others
         self._offers: dict[int, tuple[Asking, int]] = {}  # the latest of each row, and its place there
 
     def take(self, event: Asking | Hold) -> None:
@@ -31,7 +31,10 @@ class Askings:
         if isinstance(event, Asking):
             self.record.append(event)
             self.rows.update(event.rows)
-            for row in event.rows:
+            if event is self._latest:
+                self._latest = None
+            self._file_latest()
+            for row in event.rows if self._offers else ():
                 self._offers.pop(row, None)
             return
         before = self._holds.pop(event.holder, None)
@@ -56,12 +59,17 @@ class Askings:
 
     def offer(self, asking: Asking) -> None:
         """Note what a query returned."""
-        for place, row in enumerate(asking.rows):
-            self._offers[row] = asking, place
+        if self._latest is not None:
+            self._file_latest()
+        self._latest = asking
 
-    def accepted(self, answered: Iterable[int]) -> list[Asking]:
+    def accepted(self, answered: list[int]) -> list[Asking]:
         """The offers that these rows answer, each as far as the last row that was answered."""
-        offers, furthest = self._offers, {}
+        if self._latest is not None and self._latest.rows == answered:  # as in every simulation
+            return [self._latest]
+        self._file_latest()
+        offers = self._offers
+        furthest: dict[int, tuple[Asking, int]] = {}
         for asking, place in filter(None, map(offers.get, answered)):
             if place >= furthest.get(id(asking), (None, 0))[1]:
                 furthest[id(asking)] = asking, place
@@ -90,3 +98,8 @@ class Askings:
     def n_held(self, annotator: Annotator) -> int:
         """How many rows have ever been held for this person."""
         return self._n_held.get(annotator, 0)
+
+    def _file_latest(self) -> None:
+        if (asking := self._latest) is not None:
+            self._offers.update((row, (asking, place)) for place, row in enumerate(asking.rows))
+            self._latest = None

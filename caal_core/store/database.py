@@ -98,8 +98,9 @@ class Database:
         uri = f"{file_uri(self.path)}?mode={'rwc' if create else 'rw'}"
         try:
             with closing(sqlite3.connect(uri, timeout=PATIENCE, isolation_level=None, uri=True)) as db:
-                db.execute("PRAGMA synchronous = EXTRA")
-                db.execute("PRAGMA fullfsync = ON")  # macOS does not flush otherwise
+                if write:
+                    db.execute("PRAGMA synchronous = EXTRA")
+                    db.execute("PRAGMA fullfsync = ON")  # macOS does not flush otherwise
                 db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 yield db
                 db.execute("COMMIT")

@@ -149,6 +149,8 @@ def opinions(history: Iterable[Answer | Draw]) -> tuple[dict[Annotator, Answer],
 
 def standing(row: int, history: list[Answer | Draw], given: Label | None) -> Entry:
     """What a row's history makes of it. The label that was `given` with the pool yields to any answer."""
+    if len(history) == 1 and type(only := history[0]) is Answer and only.kind == "labelled":
+        return Entry(row, "labelled", only.label, (only,))  # nearly every row, and all in a simulation
     audit = None
     for event in history:
         if isinstance(event, Draw):

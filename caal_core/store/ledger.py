@@ -6,6 +6,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -26,6 +27,8 @@ from caal_core.store.events import (
 )
 
 __all__ = ["Entry", "Ledger", "Log"]
+
+REPLAYED = frozenset([Renaming, Undo])  # events that bear on earlier ones
 
 
 class Log(Protocol):
@@ -112,19 +115,19 @@ class Ledger:
         return self._step
 
     def record(
-        self, events: Sequence[Event], step: int | None = None, check: Callable[[], bool] = lambda: True
+        self, events: Sequence[Event], step: int | None = None, check: Callable[[], bool] | None = None
     ) -> bool:
         """Store the events, all or none, and say whether they were stored.
 
         If they are a `step`, `undo` can take it back. `check` must hold with every other writer's events in.
         """
-
-        def catch_up(news: list[Event]) -> bool:
-            self.take(news)
-            return check()
-
+        if not events:
+            return False
         with self.lock:
-            if not events or not (check() if self._log is None else self._log.append(events, catch_up)):
+            if self._log is not None:
+                if not self._log.append(events, partial(self._catch_up, check)):
+                    return False
+            elif check is not None and not check():
                 return False
             self.take(events)
             if step is not None:
@@ -178,10 +181,14 @@ class Ledger:
     def take(self, events: Sequence[Event]) -> None:
         """Bring the state up to date with these events, without storing them."""
         self._events += events
-        if {Renaming, Undo}.isdisjoint(map(type, events)):
+        if REPLAYED.isdisjoint(map(type, events)):
             self._apply(events)
         else:
             self._replay()
+
+    def _catch_up(self, check: Callable[[], bool] | None, news: list[Event]) -> bool:
+        self.take(news)
+        return check is None or check()
 
     def _replay(self) -> None:
         """Work the state out afresh. Each label takes the renamings that came after it."""
@@ -219,10 +226,10 @@ class Ledger:
     def _apply(self, events: Iterable[Event]) -> None:
         n_classes, revised = len(self.classes), False
         for event in events:
-            if isinstance(event, Answer | Draw):
+            if type(event) is Answer or type(event) is Draw:
                 self.history[event.row].append(event)
                 revised |= self._update(event.row)
-            elif isinstance(event, Asking | Hold):
+            elif type(event) is Asking or type(event) is Hold:
                 self.askings.take(event)
             elif isinstance(event, Move):
                 moved = [earlier._replace(row=event.to) for earlier in self.history.pop(event.row, [])]
@@ -254,8 +261,8 @@ class Ledger:
                 return False
             del self.entries[row]
         self.entries[row] = entry
-        self.available[row] = entry.status == "free"
-        if entry.status == "free":
+        self.available[row] = is_free = entry.status == "free"
+        if is_free:
             self.taken.pop(row, None)
         else:
             self.taken[row] = None
