@@ -20,7 +20,7 @@ VERDICTS = {
 def with_decisions(table: pd.DataFrame) -> pd.DataFrame:
     """One file's references, with a column of decisions if they hold any and have no such column yet."""
     notes = cells_of(table, "notes")
-    found = pd.Series([*map(_in_notes, notes.tolist())], table.index, dtype="str")
+    found = pd.Series([text and _in_notes(text) for text in notes.tolist()], table.index, dtype="str")
     for name in ASREVIEW_COLUMNS:
         found = found.mask(found == "", cells_of(table, name).map(VERDICTS).fillna("").astype("str"))
     if notes.str.contains("ASReview_").any():  # an export writes these afresh

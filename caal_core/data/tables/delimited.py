@@ -6,13 +6,12 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from io import BytesIO, TextIOWrapper
-from itertools import islice
+from itertools import groupby, islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from clevercsv import Detector
 
 from caal_core.data.names import folded
 from caal_core.data.tables.cells import ANY_NUMBER
@@ -20,7 +19,8 @@ from caal_core.data.tables.grid import Body, Grid, read_grid, trimmed
 from caal_core.data.tables.header import Row
 from caal_core.data.tables.options import MAX_BYTES, Layout, Options, check_size
 
-SEPARATORS = [",", ";", "\t", "|"]
+SEPARATORS = ["\t", ";", "|", ","]  # from the rarest within cells
+TIGHT = {"\t": r"(?<![,;|])\t", ";": ";(?! )", "|": r"\|", ",": ",(?! )"}  # as they are not within cells
 BULK = 1_000_000  # bytes above which Arrow's parser is worth trying
 SAMPLE = 500_000  # characters that the separator is judged from
 QUOTED = re.compile(r'(?<![^\n,;\t| ])"(?:[^"]++|"")*+(?:"(?![^\n,;\t| ])|\Z)')  # a cell, perhaps cut off
@@ -54,35 +54,37 @@ def read_delimited(data: bytes, encoding: str, options: Options, like: Layout) -
 
 
 def _separator(head: str) -> str:
-    """A mark that parts all lines evenly, the library's choice, spaces, or none for a single column."""
-    head = QUOTED.sub('"x"', head.replace("\0", ""))
+    """The mark that parts the lines most evenly, or spaces, or none for a single column."""
+    head = QUOTED.sub('"x"', head)
     lines = [line[:2000] for line in head.split("\n", 100)[:100] if line.strip()]
     if not lines:
         return ""
-    sample = "\n".join(lines)
-    if _parts_evenly("\t", lines[len(lines) // 4 :]) and not all(re.search("[,;|]\t", x) for x in lines[-3:]):
-        return "\t"  # other marks are common within cells
-    dialect = Detector().detect(sample, delimiters=SEPARATORS)
-    found = (dialect.delimiter or "") if dialect else max(SEPARATORS, key=sample.count)
-    if even := [sep for sep in (found, *SEPARATORS) if sep and _parts_evenly(sep, lines)]:
-        return even[0]
+    found = max(SEPARATORS, key=lambda sep: _evenness(sep, lines))
     if found == "," and _are_sentences(lines):
         return ""
-    parted = [bool(found) and found in line for line in lines]
+    parted = [found in line for line in lines]
     if sum(parted) > len(lines) / 2 or all(parted[-3:]):
         return found
+    if _are_spaced(lines):
+        return " "
+    return found if parted[0] else ""
+
+
+def _evenness(sep: str, lines: list[str]) -> tuple[int, int]:
+    """How many of the last lines a mark parts alike, and then how many in a row, punctuation aside."""
+    last = Counter(line.count(sep) for line in lines[len(lines) // 2 :] if sep in line)
+    tight = (len(re.findall(TIGHT[sep], line)) for line in lines)
+    return max(last.values(), default=0), max((len(list(run)) for n, run in groupby(tight) if n), default=0)
+
+
+def _are_spaced(lines: list[str]) -> bool:
+    """Whether spaces part the lines into columns, and not into the words of texts."""
     rows = [line.split() for line in lines[len(lines) // 2 :]]
     numbers = [sum(re.fullmatch(ANY_NUMBER, word) is not None for word in row) for row in rows]
     n_words = sum(map(len, rows))
     is_even = len({len(row) for row in rows}) == 1 and len(lines[0].split()) > 1
     is_grid = is_even and (all(numbers) or (len(rows) >= 10 and len(rows[0]) >= 3))
-    if n_words > len(rows) and (is_grid or sum(numbers) > 0.7 * n_words):
-        return " "
-    return found if parted[0] else ""
-
-
-def _parts_evenly(sep: str, lines: list[str]) -> bool:
-    return sep in lines[0] and len({line.count(sep) for line in lines}) == 1
+    return n_words > len(rows) and (is_grid or sum(numbers) > 0.7 * n_words)
 
 
 def _are_sentences(lines: list[str]) -> bool:

@@ -51,17 +51,7 @@ def with_common_fields(table: pd.DataFrame, is_sheet: bool) -> pd.DataFrame:
     """One file's text cells, with the common fields first. Other columns keep their names."""
     table = table.set_axis(distinct(_without_tags([*map(str, table.columns)])), axis=1)
     others, blank = dict(table.items()), pd.Series("", table.index, dtype="str")
-    common: dict[str, pd.Series] = {}
-    spellings = {name: _spelling(name) for name in others}
-    for name, synonyms in SYNONYMS.items():
-        for source in (
-            c for said in (_spelling(name), *synonyms) for c in others.copy() if spellings[c] == said
-        ):
-            cells = others.pop(source)
-            is_taken = common.get(name, blank) != ""
-            common[name] = common.get(name, blank).where(is_taken, cells)
-            if (rest := cells.where(is_taken, "")).any():
-                others[source] = rest
+    common = _taken_from(others)
     if "title" not in common and "abstract" not in common:
         raise ValueError("It has neither titles nor abstracts, so it cannot be read as references.")
     others = dict(zip(distinct([*common, *others])[len(common) :], others.values(), strict=True))
@@ -69,7 +59,8 @@ def with_common_fields(table: pd.DataFrame, is_sheet: bool) -> pd.DataFrame:
     for name in table.columns:
         if name in ("title", "abstract") or name.endswith(LISTS):
             table[name] = table[name].str.replace("\n", "; " if name.endswith(LISTS) else " ")
-    table["abstract"] = table["abstract"].replace(NO_ABSTRACT, "")
+    if (is_gap := table["abstract"] == NO_ABSTRACT).any():
+        table["abstract"] = table["abstract"].mask(is_gap, "")
     if is_sheet and "authors" in table and ID not in table:  # our own exports have them listed
         table["authors"] = _listed_authors(table["authors"])
     return _with_pages(_with_years(table))
@@ -83,6 +74,23 @@ def all_text(table: pd.DataFrame) -> pd.DataFrame:
 def cells_of(table: pd.DataFrame, name: str) -> pd.Series:
     """A column, or blanks if the table lacks it."""
     return table[name] if name in table else pd.Series("", table.index, dtype="str")
+
+
+def _taken_from(columns: dict[str, pd.Series]) -> dict[str, pd.Series]:
+    """The common fields, whose cells are taken out of these columns."""
+    common: dict[str, pd.Series] = {}
+    spellings = {source: _spelling(source) for source in columns}
+    for name, synonyms in SYNONYMS.items():
+        for source in (s for said in (_spelling(name), *synonyms) for s in spellings if spellings[s] == said):
+            cells = columns.pop(source)
+            if name not in common:
+                common[name] = cells
+                continue
+            is_blank = common[name] == ""
+            common[name] = common[name].mask(is_blank, cells)
+            if (rest := cells.mask(is_blank, "")).any():
+                columns[source] = rest
+    return common
 
 
 def _spelling(name: str) -> str:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from caal_core.data.names import as_classes, distinct, find_column, find_columns, folded
-from caal_core.data.tables.contents import Content, Stack, Typed, naming_errors, with_gaps  # noqa: F401
+from caal_core.data.tables.contents import Content, Stack, Typed, naming_errors
 from caal_core.data.tables.grid import Grid
 from caal_core.data.tables.options import MAX_BYTES, Layout, Metadata, Options, check_bytes
 from caal_core.parts import PACKAGE

@@ -132,10 +132,9 @@ def _given_first(copies: pd.DataFrame) -> pd.DataFrame:
 
 def _filled(table: pd.DataFrame, copies: pd.DataFrame) -> pd.DataFrame:
     """The table, with the first cell that is not blank among the copies of each row. Those have its index."""
-    if copies.empty:
-        return table
-    merged = {}
     for name, cells in copies.items():
         cells = cells[cells != ""]
-        merged[name] = cells[~cells.index.duplicated()].reindex(table.index).fillna(table[name])
-    return pd.DataFrame(merged)
+        cells = cells[~cells.index.duplicated()]
+        if (cells != table[name].take(cells.index)).any():
+            table[name] = cells.reindex(table.index).fillna(table[name])
+    return table

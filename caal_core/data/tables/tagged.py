@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from io import StringIO
 
 import pandas as pd
+import pyarrow as pa
 import rispy
 
 from caal_core.data.tables.options import Metadata, check_size
@@ -49,17 +50,15 @@ RUN_ON = (  # starts of files that were joined to one without a last line break
     r"FN (?<=[^\n]{4})(?:Clarivate|Thomson|ISI).*\nVR ",
     r"@(?<=[^\n ]@)(?:(?i:string|preamble)\{|[A-Za-z]+\{[^,\n]*,\s*\n\s*\w+ *=)",
 )
+WRAPPED = re.compile(rf"\n(?!{TAG})")
 NOTICE = re.compile(r"[\w ]{1,60}:.*|[^,;\t]*")  # such as "Provider: …", or a record's number
 
 
-class _Anything:
-    """Stands for a mapping of every tag to itself, and for the list of all tags."""
+class _Tags(dict[str, str]):
+    """Maps any tag to itself, and holds it from then on. So the parsers take every tag for a list."""
 
-    def __getitem__(self, tag: str) -> str:
-        return tag
-
-    def __contains__(self, tag: object) -> bool:
-        return True
+    def __missing__(self, tag: str) -> str:
+        return self.setdefault(tag, tag)
 
 
 class _PubMedParser(rispy.RisParser):
@@ -69,7 +68,8 @@ class _PubMedParser(rispy.RisParser):
         return line[:4].rstrip(), line[5:].strip()
 
 
-_EVERY_VALUE = {"mapping": _Anything(), "list_tags": _Anything(), "delimiter_tags_mapping": {}}
+_TAGS = _Tags()
+_EVERY_VALUE = {"mapping": _TAGS, "list_tags": _TAGS, "delimiter_tags_mapping": {}}
 _RIS, _WOS, _PUBMED = (kind(**_EVERY_VALUE) for kind in (rispy.RisParser, rispy.WokParser, _PubMedParser))
 
 
@@ -99,13 +99,15 @@ def flattened(table: pd.DataFrame) -> pd.DataFrame:
 def _as_table(records: list[Record]) -> pd.DataFrame:
     names = dict.fromkeys(name for record in records for name in record)
     check_size(len(records), len(names))
-    table = pd.DataFrame({name: [record.get(name, "") for record in records] for name in names}, dtype="str")
-    return Metadata(references=True).attach(table)
+    columns = {
+        name: pa.array([record.get(name, "") for record in records], pa.large_string()) for name in names
+    }
+    return Metadata(references=True).attach(pa.table(columns).to_pandas())
 
 
 def _tidied(text: str) -> str:
     """The text with a line break before every line, and the start of each record on a line of its own."""
-    text = "\n" + re.sub(r"\r+\n?", "\n", text).replace("\ufeff", "") + "\n"
+    text = "\n" + re.sub(r"\r\r*\n?", "\n", text).replace("\ufeff", "") + "\n"
     text = re.sub(r"\n([A-Z][A-Z\d])(?!  -)[ \u00a0]{1,2}[-–](?=\s)", r"\n\1  -", text)  # from a web page
     text = re.sub(rf"\n(ER  - *|E[RF])(?={TAG}|{START})", r"\n\1\n", text)
     for start in RUN_ON:
@@ -138,7 +140,7 @@ def _records(text: str) -> Iterator[Record]:
 
 
 def _check_between(text: str, start: int, end: int) -> None:
-    if not _are_notices(between := text[start:end]):
+    if (between := text[start:end]).strip() and not _are_notices(between):
         _check_notices(between, text.count("\n", 0, end - len(between.lstrip())))
 
 
@@ -168,7 +170,7 @@ def _fields(parser: rispy.RisParser, lines: list[str]) -> dict[str, list[str]]:
 
 
 def _ris(text: str) -> Record:
-    fields = _fields(_RIS, re.sub(rf"\n(?!{TAG})", WRAP, text).split("\n")[1:])
+    fields = _fields(_RIS, WRAPPED.sub(WRAP, text).split("\n")[1:])
     for old, new in NEWER_TAGS.items():
         if old in fields and not any(fields.get(new, ())):
             fields[new] = fields.pop(old)
