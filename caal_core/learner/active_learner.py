@@ -227,10 +227,10 @@ class ActiveLearner(LabelledPool, Predicting):
         return self._run(detach)
 
     def doubts(self, n: int = 10) -> pd.DataFrame:
-        """Up to `n` labels that the model would not predict if it had not been taught them.
+        """Up to `n` labels whose rows are far more typical of another class.
 
-        The table has each one's `label`, the model's `suggestion`, and the label's `probability`, the least
-        first. It takes five fits.
+        The table has each one's `label`, the model's `suggestion`, and the label's `probability` if it were
+        not taught and all classes were equally common, the least first. It takes five fits.
         """
         n, rows = as_count(n, "n"), self.labels.index.to_numpy()
         return self._run(lambda cycle: doubted_labels(cycle, self.seed, rows)).head(n)
@@ -240,7 +240,9 @@ class ActiveLearner(LabelledPool, Predicting):
         twin = copy.copy(self)
         twin.ledger, twin._since = Ledger(self.n_rows, {}), 0
         twin._pool_number, twin._arrivals = 0, None
-        twin._start(self._aims.renamed(self.ledger.renamings[self._since :]))
+        twin._start(self._aims.renamed(self.ledger.renamings[self._since :]), self._preparer)
+        if self._working_set is None:  # what depends on the rows alone is shared
+            twin._pool = self._pool
         return twin
 
     @property
@@ -320,7 +322,7 @@ class ActiveLearner(LabelledPool, Predicting):
 
         return self._run(ask, n, pending)
 
-    def _start(self, aims: Aims) -> None:
+    def _start(self, aims: Aims, preparer: Preparer | None = None) -> None:
         self._method = method = aims.applied(self._recipe)
         if aims.about is not None and not self.encoder.text_columns:
             raise ValueError("about= is compared with the rows' texts, but the pool has no text column.")
@@ -328,7 +330,7 @@ class ActiveLearner(LabelledPool, Predicting):
         self._followed = []
         self._max_classes = method.max_classes
         self._check_classes(self.ledger.classes)
-        self._preparer = Preparer(self.encoder, method, self._embedder, self._embedding)
+        self._preparer = preparer or Preparer(self.encoder, method, self._embedder, self._embedding)
         self._working_set = WorkingSet.needed(self.n_rows, method.max_rows, self.seed, self._embedded_texts)
         self._pool: Rows | None = None
         self._cycle: Cycle | None = None
