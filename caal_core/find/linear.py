@@ -3,6 +3,7 @@
 `python -m support.text.constants` measures the constants.
 """
 
+from collections.abc import Hashable, Iterable
 from copy import copy
 from typing import Self
 
@@ -64,9 +65,14 @@ def is_embedded_whole(texts: Texts) -> bool:
     return len(texts) <= EMBED_ROWS and bool(texts.work.sum() <= EMBED_WORK)
 
 
+def names_abstract(columns: Iterable[Hashable]) -> bool:
+    """Whether these features are those of references, which is known by one that is called "abstract"."""
+    return "abstract" in map(folded, columns)
+
+
 def has_abstracts(pool: Rows) -> bool:
-    """Whether the rows are references, which is known by a text column called "abstract"."""
-    return pool.texts is not None and "abstract" in map(folded, getattr(pool.table, "columns", ()))
+    """Whether the rows are references."""
+    return pool.texts is not None and pool.table is not None and names_abstract(pool.table.columns)
 
 
 class VectorRanker:

@@ -1,43 +1,49 @@
-"""When a search with `find=` can stop, by the hypergeometric test of Callaghan and Müller-Hansen (2020).
-
-The rows read lately are taken as a random sample of those that were then unread. If they hold too few finds
-for many more to be left, recall is high. A ranking that beats chance only makes the test more cautious.
-"""
+"""When a search with `find=` can stop, from the learner's record of what it asked."""
 
 from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 
+from caal_core.find.extrapolation import finds_left
+from caal_core.find.linear import names_abstract
 from caal_core.find.search import is_class
+from caal_core.find.stopping import NEVER, Outcome, RecallTest
+from caal_core.learner.active_learner import ActiveLearner
 from caal_core.parts import Array
 
-if TYPE_CHECKING:
-    from caal_core.learner.active_learner import ActiveLearner
-
-MAX_WINDOWS = 150  # with more finds than this, only some of the longer windows are tried
 BOUNDS = np.arange(1, 20) / 20  # the recalls that are claimed on the way to the target
+MIN_FINDS, MIN_OTHERS = 5, 20  # among the rows asked, before recall is estimated
+QUANTILES = np.array([0.6, 0.975, 0.025])  # of the finds left: the first errs towards reading on
+FEW = 0.1  # of the number of finds
+UNREAD = -1  # beside the outcomes of rows that have a label
+
+
+class Likely(NamedTuple):
+    """A best estimate of recall, and the range in which it probably lies."""
+
+    best: float
+    low: float
+    high: float
 
 
 @dataclass(frozen=True, eq=False)
 class RecallEstimate:
-    """How far a search has come. `str` of it is a sentence for the reader.
+    """How far a search has come. `str` of it tells the reader whether to go on.
 
     Attributes
     ----------
-    hits : for each row read, in order, whether it was a find.
-    unread : the number of rows without a label.
-    found_before : finds that were no part of the reading: labels that came with the file, or from an audit.
+    test : the evidence.
     recall, confidence : what must be shown before stopping.
+    of_references : whether the rows are titles and abstracts, the only kind for which `likely` was checked.
     """
 
-    hits: Array
-    unread: int
-    found_before: int = 0
+    test: RecallTest
     recall: float = 0.95
     confidence: float = 0.95
+    of_references: bool = False
 
     def __post_init__(self) -> None:
         for name in ("recall", "confidence"):
@@ -45,30 +51,44 @@ class RecallEstimate:
                 raise ValueError(f"{name} must lie between 0 and 1, such as 0.95, not {getattr(self, name)}.")
 
     def __str__(self) -> str:
-        sure = f"with {100 * self.confidence:g}% confidence"
+        target = f"{100 * self.recall:g}% found, with {100 * self.confidence:g}% confidence"
         if not self.unread:
             return f"Every row is read: {self.found:,} found."
         if self.stop:
-            return f"{100 * self.recall:g}% found, {sure}. You can stop."
+            return f"{target}. You can stop."
         so_far = f"{self.found:,} found in {self.read:,} read"
-        return f"{so_far}; at least {self.at_least:.0%} of all, {sure}." if self.at_least else f"{so_far}."
+        if (likely := self.likely) is not None:
+            best, low, high = (int(100 * part + 1e-9) for part in likely)
+            so_far += f", probably {best}% of all ({low}–{high}%)"
+        return f"Keep reading: {so_far}. To show {target}, {self._remaining()}."
 
     __repr__ = __str__
 
+    @cached_property
+    def hits(self) -> Array:
+        """For each row that was asked and has a label, in the order of asking, whether it is a find."""
+        outcomes = self.test.outcomes
+        return outcomes[outcomes <= Outcome.FIND] == Outcome.FIND
+
     @property
     def read(self) -> int:
-        """The number of rows read."""
+        """The number of those rows."""
         return len(self.hits)
 
     @property
-    def found(self) -> int:
-        """The number of finds, those from before the reading included."""
-        return self.found_before + int(np.count_nonzero(self.hits))
+    def unread(self) -> int:
+        """The number of rows without a label."""
+        return len(self.test.free)
 
     @property
-    def rows(self) -> int:
-        """The number of rows there were to read."""
-        return self.read + self.unread
+    def found(self) -> int:
+        """The number of finds, asked or not."""
+        return self.test.found
+
+    @property
+    def found_before(self) -> int:
+        """The finds that were not asked for: labels that came with the file, or from a search or an audit."""
+        return self.found - int(np.count_nonzero(self.hits))
 
     @property
     def curve(self) -> Array:
@@ -77,49 +97,54 @@ class RecallEstimate:
 
     @cached_property
     def p_value(self) -> float:
-        """Against the hypothesis that recall is below the target, as the paper and `buscarpy` give it."""
-        return self._p_value(self.recall)
-
-    @property
-    def level(self) -> float:
-        """What `p_value` must fall below. It allows for testing after every row, and on many windows.
-
-        Without that, a ranking no better than chance stops too soon several times as often as it may.
-        `support.text.promise` simulates both.
-        """
-        return (1 - self.confidence) / (1 + np.log1p(self.found) ** 2 / 4)
+        """Against the hypothesis that recall is below the target."""
+        return self.test.p_value(self.recall)
 
     @property
     def stop(self) -> bool:
         """Whether the target has been shown to be met."""
-        return bool(self.p_value < self.level)
+        return self.p_value < self.test.level(self.confidence)
+
+    @cached_property
+    def to_read(self) -> int:
+        """About how many more rows without a find would reach the target, those that are waiting included."""
+        return 0 if self.stop else self.test.waiting + self.test.rows_needed(self.recall, self.confidence)
 
     @cached_property
     def at_least(self) -> float:
         """The greatest recall, in steps of 5%, that can be claimed with the confidence asked for."""
-        n_shown = bisect_left(BOUNDS, True, key=lambda recall: self._p_value(recall) >= self.level)
+        n_shown = bisect_left(BOUNDS, True, key=lambda recall: not self.test.holds(recall, self.confidence))
         return float(BOUNDS[n_shown - 1]) if n_shown else 0.0
 
-    def _p_value(self, recall: float) -> float:
-        from scipy.stats import hypergeom
+    @cached_property
+    def likely(self) -> Likely | None:
+        """The best estimate of recall, which is no guarantee.
 
-        missed = int(self.found / recall + 1e-9) + 1 - self.found  # the fewest that put recall below target
-        if missed > self.unread:
-            return 0.0
-        # A window ends with the last row read. Of those with equally many finds, the longest says most.
-        starts = np.append(np.flatnonzero(self.hits)[::-1] + 1, 0)
-        finds = np.arange(len(starts))
-        if len(finds) > MAX_WINDOWS:
-            finds = np.unique(np.geomspace(1, len(finds), MAX_WINDOWS).round().astype(int)) - 1
-        lengths = self.read - starts[finds]
-        return float(hypergeom.cdf(finds, self.unread + lengths, finds + missed, lengths).min())
+        It is None until a search of references has enough finds, and if more than a few unread rows came
+        late or were passed over. Those few count as finds that were missed.
+        """
+        n_finds, hidden = int(self.hits.sum()), int(np.count_nonzero(self.test.free))
+        if not self.of_references or n_finds < MIN_FINDS or self.read - n_finds < MIN_OTHERS:
+            return None
+        if hidden > FEW * self.found:
+            return None
+        left = finds_left(self.hits, self.unread - hidden, QUANTILES) + hidden * np.array([1, 1, 0])
+        return Likely(*(self.found / (self.found + left)).tolist())
+
+    def _remaining(self) -> str:
+        waiting, new = self.test.waiting, self.to_read - self.test.waiting
+        steps = [f"read about {new:,} more without a find"] if new else []
+        if waiting:
+            steps.append(f"decide the {waiting:,} skipped, in conflict or handed out")
+        return " and ".join(steps)
 
 
 def recall_estimate(learner: ActiveLearner, recall: float = 0.95, confidence: float = 0.95) -> RecallEstimate:
     """Say whether a search has found enough of its class to stop.
 
-    The test holds if rows were labelled in the order in which the learner asked for them. Labels from the
-    pool's own column and from audits count as found, but not as evidence. Skipped rows count as unread.
+    The evidence is the order in which the learner asked for rows, whatever the order of the answers. Labels
+    that it did not ask for count as found, but not as evidence. A row that is skipped, in conflict or handed
+    out counts as a find that was missed. So does a new row, for all the evidence from before it came.
 
     Parameters
     ----------
@@ -129,7 +154,6 @@ def recall_estimate(learner: ActiveLearner, recall: float = 0.95, confidence: fl
 
     Examples
     --------
-    >>> from caal_core import ActiveLearner
     >>> X = np.arange(400.0)[:, None]
     >>> learner = ActiveLearner(X, find=True)
     >>> while not (estimate := recall_estimate(learner)).stop:
@@ -140,11 +164,48 @@ def recall_estimate(learner: ActiveLearner, recall: float = 0.95, confidence: fl
     >>> estimate.found, estimate.unread > 100
     (100, True)
     """
-    if learner.find is None:
-        raise ValueError('Recall is estimated for a search: give the learner find="the class".')
-    answered = [entry for entry in learner.entries_as_taken if entry.label is not None]
-    wanted = {label: is_class(label, learner.find) for label in {entry.label for entry in answered}}
-    hits = np.array([wanted[entry.label] for entry in answered], bool)
-    in_turn = np.array([entry.status == "labelled" and not entry.from_column for entry in answered], bool)
-    unread = learner.n_rows - len(answered)
-    return RecallEstimate(hits[in_turn], unread, int(hits[~in_turn].sum()), recall, confidence)
+    with learner.ledger.lock:
+        test = _evidence(learner, row_outcomes(learner))
+    return RecallEstimate(test, recall, confidence, names_abstract(learner.encoder.text_columns))
+
+
+def row_outcomes(learner: ActiveLearner) -> Array:
+    """For each row of a search, `Outcome.FIND` or `Outcome.OTHER` by its label, or else `UNREAD`."""
+    if (wanted := learner.find) is None:
+        raise ValueError('This is for a search: give the learner find="the class".')
+    labels = {entry.row: entry.label for entry in learner.entries if entry.label is not None}
+    is_find = {label: is_class(label, wanted) for label in set(labels.values())}
+    outcomes = np.full(learner.n_rows, UNREAD, np.int8)
+    outcomes[list(labels)] = [is_find[label] for label in labels.values()]
+    return outcomes
+
+
+def _evidence(learner: ActiveLearner, outcomes: Array) -> RecallTest:
+    order, times, pools = _first_askings(learner)
+    n_used = int(np.flatnonzero(outcomes[order] != UNREAD).max(initial=-1)) + 1
+    order = order[:n_used]  # rows asked after the last answer have missed no window
+    # Two processes may ask from different versions of the pool, so the oldest still to come counts.
+    joined = np.minimum.accumulate(pools[:n_used][::-1])[::-1].searchsorted(learner.arrivals)
+
+    is_unread, free = outcomes == UNREAD, np.where(learner.available, joined, NEVER)
+    passed = order[is_unread[order]]
+    since = np.array([learner.ledger.free_since(row) for row in passed.tolist()])
+    places = np.maximum(times[:n_used].searchsorted(since, "right"), np.flatnonzero(is_unread[order]) + 1)
+    free[passed] = np.where(np.isinf(since), NEVER, np.maximum(places, joined[passed]))
+
+    asked = np.where(free[order] == NEVER, Outcome.WAITING, Outcome.PASSED)
+    asked = np.where(is_unread[order], asked, outcomes[order])
+    found = int(np.sum(outcomes == Outcome.FIND))
+    return RecallTest(asked, np.minimum(joined[order], np.arange(n_used)), np.sort(free[is_unread]), found)
+
+
+def _first_askings(learner: ActiveLearner) -> tuple[Array, Array, Array]:
+    """The rows that this search asked for, in order, and the time and the pool of each one's first asking."""
+    began = learner.search_began
+    askings = sorted((a for a in learner.ledger.askings.record if a.time >= began), key=lambda a: a.time)
+    rows = np.array([row for asking in askings for row in asking.rows], np.intp)
+    of_asking = np.arange(len(askings)).repeat([len(asking.rows) for asking in askings])
+    first = np.sort(np.unique(rows, return_index=True)[1])
+    first = first[rows[first] >= 0]
+    times, pools = np.array([a.time for a in askings]), np.array([a.pool for a in askings], int)
+    return rows[first], times[of_asking[first]], pools[of_asking[first]]

@@ -1,13 +1,12 @@
-"""`find=`, and when to stop."""
+"""`find=`: which rows are asked for."""
 
 import pickle
-from fractions import Fraction
-from math import comb
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.svm import LinearSVC
@@ -15,10 +14,11 @@ from sklearn.svm import LinearSVC
 from caal_core import ActiveLearner, load_dataset
 from caal_core.data.text import texts
 from caal_core.find import linear
-from caal_core.labelling.recall import RecallEstimate, recall_estimate
+from caal_core.find.terms import count_terms
 from caal_core.solvers.squared_hinge import minimise_squared_hinge
-from support.text import promise, screening, sets
+from support.text import screening, sets
 from support.text.demo import messages
+from support.text.references import write_export
 
 POOL, TOPICS = messages(300)
 IS_FIRE = TOPICS == "fire"
@@ -128,55 +128,77 @@ def test_a_reopened_search_asks_for_the_same_rows(tmp_path):
     assert np.array_equal(ActiveLearner(POOL, log=tmp_path / "labels.db").query(9), learner.query(9))
 
 
-def exact_p_value(hits, unread):
-    """The paper's minimum over every window, in whole numbers."""
-    found, chances = sum(hits), []
-    missed = found * 100 // 95 + 1 - found
-    for n in range(1, len(hits) + 1):
-        k = sum(hits[-n:])
-        ways = sum(comb(k + missed, i) * comb(unread + n - k - missed, n - i) for i in range(k + 1))
-        chances.append(Fraction(ways, comb(unread + n, n)))
-    return float(min(chances))
+def test_terms_are_counted_as_scikit_learn_counts_them():
+    cells = [
+        "The cat’s hat—the CAT_2 hat, a hat",
+        "",
+        "Über naïve 42 x İstanbul \ud800 cat",
+        "the cat " * 300,
+    ]
+    ours, theirs = count_terms(cells, max_title=0), CountVectorizer(ngram_range=(1, 2)).fit_transform(cells)
+    assert np.array_equal((ours @ ours.T).toarray(), (theirs @ theirs.T).toarray())
+    counts = count_terms(["red fox\nblue hen", "blue hen\nred fox"])  # a title's three terms count again
+    assert (counts @ counts.T).toarray().tolist() == [[10, 6], [6, 10]]
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_the_p_value_is_the_papers(seed):
-    rng = np.random.default_rng(seed)
-    hits, unread = rng.random(120) < np.linspace(1, 0, 120) ** (1 + seed), int(rng.integers(10, 200))
-    assert RecallEstimate(hits, unread).p_value == pytest.approx(exact_p_value(hits.tolist(), unread))
+@pytest.mark.parametrize(
+    "cells", [["one two", "three four", "five six"], ["电池起火", "包裹迟到", "电池冒烟"]]
+)
+def test_texts_that_share_no_words_or_have_no_spaces_are_ranked(cells):
+    learner = ActiveLearner(cells, find=1, embed=False)
+    learner.teach([0, 1], [1, 0])
+    assert learner.query(2).tolist() == [2]
+    assert learner.predict(at=[0, 1]).tolist() == [1, 0]
 
 
-def test_with_many_finds_the_p_value_errs_towards_reading_on():
-    hits = np.random.default_rng(0).random(500) < np.linspace(1, 0.02, 500)
-    exact = exact_p_value(hits.tolist(), 30)
-    assert exact * (1 - 1e-9) <= RecallEstimate(hits, 30).p_value < 1.5 * exact
+def papers(n=120):
+    """Titles and abstracts, of which one in ten reports a trial."""
+    is_trial = np.arange(n) % 10 == 0
+    endings = np.where(is_trial, "We compared two groups in a trial.", "An overview of what is known so far.")
+    return pd.DataFrame(
+        {"title": POOL.text[:n], "abstract": POOL.text[::-1][:n].to_numpy() + " " + endings}
+    ), is_trial
 
 
-def test_the_promise_holds_for_a_useless_ranking_where_the_plain_test_breaks_it():
-    rates = promise.early_stops(n_rows=600, n_finds=41, odds=1, runs=300)
-    assert rates["ours"] <= 0.05 < rates["p < 0.05"]
+def test_studies_come_first_among_references_until_the_labels_say_otherwise():
+    pool, is_trial = papers()
+    learner = ActiveLearner(pool, find=True, embed=False)
+    assert is_trial[learner.query(12)].all()
+    assert read(learner, ~is_trial, 20)[5:].all()
+    other = ActiveLearner(pool.rename(columns={"abstract": "body"}), find=True, embed=False)
+    assert not is_trial[other.query(12)].all()
 
 
-def test_what_the_reader_is_told():
-    run = np.r_[np.ones(40), np.zeros(300)].astype(bool)
-    assert str(RecallEstimate(run[:0], 500)) == "0 found in 0 read."
-    assert str(RecallEstimate(run, 500)) == "40 found in 340 read; at least 80% of all, with 95% confidence."
-    assert str(RecallEstimate(run, 50)) == "95% found, with 95% confidence. You can stop."
-    assert str(RecallEstimate(run[:3], 0)) == "Every row is read: 3 found."
-    with pytest.raises(ValueError, match="between 0 and 1"):
-        RecallEstimate(run, 50, recall=95)
+def test_a_raw_export_is_searched_as_its_titles_and_abstracts_are(tmp_path):
+    (pool, _), y = papers(), IS_FIRE[:120].astype(int)
+    first, second = (
+        screening.search(ActiveLearner(source, find=1, embed=False), y, growth=5)
+        for source in (pool, write_export(pool, tmp_path / "ovid.ris"))
+    )
+    assert first == second
 
 
-def test_labels_from_the_file_are_no_evidence_and_skipped_rows_are_unread():
-    known = pd.Series(np.sort(TOPICS[:280] != "fire")).map({False: "fire", True: "other"})
-    learner = ActiveLearner(POOL.assign(known=known), label="known", find="fire")
-    learner.teach([280, 281, 282], ["other", "other", "other"])
-    learner.teach(280, "fire")
-    learner.skip(283)
-    estimate, before = recall_estimate(learner), IS_FIRE[:280].sum()
-    assert (estimate.curve.tolist(), estimate.unread, estimate.stop) == ([before + 1] * 3, 17, False)
-    with pytest.raises(ValueError, match="find="):
-        recall_estimate(ActiveLearner(POOL))
+def test_a_large_pool_of_long_texts_is_not_embedded(monkeypatch):
+    monkeypatch.setattr(linear, "EMBED_WORK", 10_000)
+    pool = POOL.assign(text=POOL.text + " Please read the terms and conditions." * 15)
+    learner = ActiveLearner(pool, find="fire", embed=lambda cells: pytest.fail("embedded"))
+    assert (read(learner, TOPICS, 75, batch=5) == "fire").sum() >= 0.9 * IS_FIRE.sum()
+
+
+def test_finds_alone_lead_to_more_in_a_table_or_an_embedding():
+    rng, y = np.random.default_rng(0), np.arange(400) < 20
+    for width, shift, embedding in [(3, 4, False), (96, 0.7, True)]:
+        learner = ActiveLearner(
+            rng.normal(size=(400, width)) + shift * y[:, None], find=True, embedding=embedding
+        )
+        learner.teach([0, 1, 2], y[:3])
+        assert y[learner.query(10)].sum() >= 8
+
+
+def test_of_very_many_labels_an_even_sample_is_learnt_from(monkeypatch):
+    monkeypatch.setattr(linear, "MAX_LABELS", 3)
+    positions, is_find = linear.thinned(np.arange(10, 19), np.arange(9) < 2)
+    assert (positions.tolist(), is_find.sum()) == ([10, 11, 12, 15, 18], 2)
 
 
 def test_the_measures_of_a_search():

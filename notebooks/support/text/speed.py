@@ -1,7 +1,14 @@
-"""How long a person waits for rows of text: `python -m support.text.speed`. It takes a few minutes."""
+"""How long a person waits for rows of text, with an empty cache of vectors.
+
+    python -m support.text.speed [references] [short_texts]
+
+Each takes a few minutes. A wait covers storing an answer, choosing a row and, in a search, the advice on
+stopping.
+"""
 
 import multiprocessing
 import os
+import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -12,17 +19,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from caal_core.labelling.recall import recall_estimate
 from caal_core.learner.active_learner import ActiveLearner
 from caal_core.parts import Array
-from support.text.sets import REVIEWS, load_banking, load_review
+from support.text.references import many_records, write_export
+from support.text.sets import load_banking
 from support.timing import step_seconds
 
-SHORT_TEXTS, ABSTRACTS = 100_000, 10_000
+SHORT_TEXTS, REFERENCES = 100_000, 50_000
 LABELS = 155  # one at a time, which renews a working set three times
+STAGES, AT_A_STAGE = (
+    (1_000, 5_000, 20_000),
+    10,
+)  # the labels that batches bring a search to, and the rows timed
+
+type Measures = Iterator[tuple[str, float]]
 
 
-def short_texts(folder: Path) -> Iterator[tuple[str, float]]:
-    """On banking77's questions, made distinct by a number, with an empty cache of vectors."""
+def short_texts(folder: Path) -> Measures:
+    """On banking77's questions, made distinct by a number."""
     X, y = load_banking()
     rows = np.random.default_rng(0).integers(len(y), size=SHORT_TEXTS)
     texts = [f"{text} Ref {number}" for number, text in enumerate(X["text"].to_numpy()[rows])]
@@ -30,52 +45,55 @@ def short_texts(folder: Path) -> Iterator[tuple[str, float]]:
     searching = {"find": "card_arrival", "about": "Where is my card?"}
     for name, aims in {"auto": {}, "find=": searching}.items():
         options = {"pool": folder / "pool.csv", "log": folder / f"{name}.db", **aims}
-        for opening, n_labels in {"first row": LABELS, "first row, reopened": 0}.items():
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                first, *later = process.submit(_session, options, y[rows], n_labels, folder / name).result()
-            yield f"{name}, short texts: {opening}", first
-            if later:
-                yield f"{name}, short texts: median row", float(np.median(later))
-                yield f"{name}, short texts: slowest row", max(later)
+        yield from _sessions(f"{name}, short texts", options, y[rows], folder / name)
 
 
-def abstracts() -> Iterator[tuple[str, float]]:
-    """On the reviews' records, pooled, of which those that any review included are one class."""
-    reviews = [load_review(name) for name in REVIEWS]
-    X, y = pd.concat([X for X, _ in reviews]), np.concatenate([y for _, y in reviews])
-    rows = np.random.default_rng(0).permutation(len(y))[:ABSTRACTS]
-    learner, y = ActiveLearner(X.iloc[rows], find=1), y[rows]
-    for n_labels in (100, 1_000, 4_000):
-        while len(learner.labels) < n_labels:
-            batch = learner.query(min(len(learner.labels) + 20, n_labels - len(learner.labels)))
-            learner.teach(batch, y[batch])
-        yield (
-            f"find=, abstracts: median row at {n_labels:,} labels",
-            float(np.median(step_seconds(_label(learner, y, 15)))),
-        )
-    learner = ActiveLearner(X.iloc[rows])
-    learner.teach(first := learner.query(995), y[first])
-    yield "auto, abstracts: slowest row at 1,000 labels", step_seconds(_label(learner, y, 10))[1:].max()
+def references(folder: Path) -> Measures:
+    """On a RIS file of records that are pieced together from the reviews."""
+    records, y = many_records(REFERENCES)
+    options = {"pool": write_export(records, folder / "pool.ris"), "log": folder / "search.db", "find": 1}
+    yield from _sessions("references", options, y, folder / "references", STAGES)
 
 
-def _session(options: dict[str, Any], y: Array, n_labels: int, cache: Path) -> list[float]:
+def _sessions(
+    name: str, options: dict[str, Any], y: Array, cache: Path, stages: tuple[int, ...] = ()
+) -> Measures:
+    for suffix, n_labels, later in (("", LABELS, stages), (", reopened", 0, ())):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            measures = process.submit(_session, options, y, n_labels, later, cache).result()
+        yield from ((f"{name}{suffix}: {what}", seconds) for what, seconds in measures.items())
+
+
+def _session(
+    options: dict[str, Any], y: Array, n_labels: int, stages: tuple[int, ...], cache: Path
+) -> dict[str, float]:
     """The first row's time counts from the start of the process, imports included."""
     os.environ["CAAL_CACHE"] = str(cache)
     learner = ActiveLearner(**options)
-    learner.query()
-    return [time.process_time(), *step_seconds(_label(learner, y, n_labels))]
+    next(steps := _label(learner, y, n_labels))
+    measures = {"first row": time.process_time()}
+    if len(waits := step_seconds(steps)):
+        measures |= {"median row": float(np.median(waits)), "slowest row": waits.max()}
+    for stage in stages:
+        learner.teach(batch := learner.query(stage - learner.n_labels), y[batch])
+        measures[f"slowest row at {stage:,} labels"] = step_seconds(_label(learner, y, AT_A_STAGE)).max()
+    return measures
 
 
 def _label(learner: ActiveLearner, y: Array, n: int) -> Iterator[None]:
-    rows = learner.query()
-    for _ in range(n):
+    """Show a first row, and then answer `n`."""
+    rows = np.empty(0, np.intp)
+    for _ in range(n + 1):
         learner.teach(rows, y[rows])
-        rows = learner.query()
+        rows = learner.hold(1, "reader")
+        if learner.find is not None:
+            str(recall_estimate(learner))
         yield
 
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        for measures in (short_texts(Path(scratch)), abstracts()):
-            for what, seconds in measures:
-                print(f"{what:55}{seconds:8.3f} CPU seconds, summed over the cores", flush=True)
+        for measure in (references, short_texts):
+            if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
+                for what, seconds in measure(Path(scratch)):
+                    print(f"{what:55}{seconds:8.3f} CPU seconds, summed over the cores", flush=True)
