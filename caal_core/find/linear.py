@@ -72,7 +72,7 @@ def names_abstract(columns: Iterable[Hashable]) -> bool:
 
 def has_abstracts(pool: Rows) -> bool:
     """Whether the rows are references."""
-    return pool.texts is not None and pool.table is not None and names_abstract(pool.table.columns)
+    return pool.texts is not None and names_abstract(getattr(pool.table, "columns", ()))
 
 
 class VectorRanker:

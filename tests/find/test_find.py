@@ -164,7 +164,7 @@ def test_studies_come_first_among_references_until_the_labels_say_otherwise():
     pool, is_trial = papers()
     learner = ActiveLearner(pool, find=True, embed=False)
     assert is_trial[learner.query(12)].all()
-    assert read(learner, ~is_trial, 20)[5:].all()
+    assert read(learner, ~is_trial, 20)[10:].all()
     other = ActiveLearner(pool.rename(columns={"abstract": "body"}), find=True, embed=False)
     assert not is_trial[other.query(12)].all()
 

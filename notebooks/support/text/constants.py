@@ -3,34 +3,25 @@
     python -m support.text.constants [NAME ...]
 
 The constants are round values, chosen by trial on those sets and not by an optimiser. Every measure is a
-loss. Each constant takes about half a minute.
+loss. Each constant takes a minute or two.
 """
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from types import ModuleType
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
-from caal_core.learner.active_learner import ActiveLearner
-from caal_core.parts import Array
+from caal_core.find import linear, rankers, terms
 from support.design.tasks import load_task
-from support.text import screening
+from support.text.screening import mean_losses
 from support.text.sets import DESIGN_REVIEWS, half, load_banking, load_review
 
-RUNS, GROWTH = 4, 8
-
-
-def losses(X: pd.DataFrame, targets: list[Array], runs: int) -> list[float]:
-    """The mean recall loss of searches for each of the targets."""
-    learner, means = ActiveLearner(X, find=1), []
-    for y in targets:
-        starts = [screening.first_rows(y, run) for run in range(runs)]
-        orders = [screening.search(learner.blank(), y, start, growth=GROWTH) for start in starts]
-        means.append(np.mean([screening.recall_loss(screening.hits_of(o, y, given=2)) for o in orders]))
-    return means
+RUNS = 4
+losses = partial(mean_losses, growth=8)
 
 
 def review_loss() -> float:
@@ -67,8 +58,6 @@ def scaled(value: float | tuple[float, ...], factor: float) -> float | tuple[flo
 
 
 if __name__ == "__main__":
-    from caal_core.find import linear, rankers, terms
-
     CONSTANTS: list[tuple[Callable[[], float], ModuleType, str]] = [
         (review_loss, linear, "COST FIND_WEIGHT TOPIC_WEIGHT LENGTH_WEIGHT OFFSET EMBEDDING_WEIGHTS"),
         (review_loss, linear, "STUDY_WEIGHT"),

@@ -3,14 +3,18 @@
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from scipy import stats
 
+from caal_core.find.stopping import RecallTest
+from caal_core.labelling.recall import RecallEstimate
 from caal_core.study import plots
 from support.notebook import Study
 from support.text import promise
 from support.text.screening import ASREVIEW, OURS
 from support.text.sets import SET_ASIDE
 
-RESAMPLES = 2_000
+LOOKS = 100  # at the estimate of recall, evenly spread over a review's records
+TOLERANCE = 0.05
 
 
 def plot_reviews(screened: pd.DataFrame) -> tuple[Figure, pd.DataFrame]:
@@ -32,27 +36,55 @@ def plot_reviews(screened: pd.DataFrame) -> tuple[Figure, pd.DataFrame]:
 
 
 def summary(screened: pd.DataFrame) -> pd.DataFrame:
-    """Each review's mean loss and part read, and our loss over ASReview's with its 95% interval."""
-    groups = dict(list(screened.groupby("dataset", sort=False)))
-    groups |= {"all": screened, "those set aside": screened[screened["dataset"].isin(SET_ASIDE)]}
-    rows = {}
-    for name, runs in groups.items():
-        means = runs.groupby("method")[["loss", "read"]].mean()
-        ours, theirs = _resampled(runs, "loss")[[OURS, ASREVIEW]].to_numpy().T
-        low, high = np.quantile(ours / theirs, [0.025, 0.975])
-        rows[name] = {f"{what}, {who}": means.loc[who, what] for what in means for who in (OURS, ASREVIEW)}
-        rows[name] |= {"ratio": means.loss[OURS] / means.loss[ASREVIEW], "low": low, "high": high}
-    return pd.DataFrame.from_dict(rows, "index").rename_axis("review")
+    """Each review's mean loss and part read, and our loss over ASReview's.
+
+    For a group of reviews, the ratio is the geometric mean of theirs, with a 95% t interval over reviews.
+    """
+    means = screened.pivot_table(["loss", "read"], "dataset", "method", sort=False)
+    table = means.set_axis([", ".join(pair) for pair in means.columns], axis=1)
+    logs = np.log(means["loss", OURS] / means["loss", ASREVIEW])
+    groups = {}
+    for group, names in table.groupby(_group).groups.items():
+        interval = dict(zip(["ratio", "low", "high"], np.exp(_mean_and_interval(logs[names])), strict=True))
+        groups[group] = table.loc[names].mean().to_dict() | interval
+    table = table.assign(ratio=np.exp(logs)).rename(index={name: f"{name} *" for name in SET_ASIDE})
+    return pd.concat([table, pd.DataFrame.from_dict(groups, "index")]).rename_axis("review")
 
 
 def table_summary(searched: pd.DataFrame) -> pd.DataFrame:
-    """The mean part found by each method on each set, and the 95% interval of our overall lead."""
-    table = searched.pivot_table("found", "dataset", "method", sort=False)
+    """The mean part found by each method on each set, and our lead with its 95% t interval over sets."""
+    table = searched.pivot_table("found", "dataset", "method", sort=False).rename_axis(columns=None)
+    lead = table[OURS] - table.drop(columns=OURS).max(axis=1)
+    table = table.assign(lead=lead)
     table.loc["all"] = table.mean()
-    drawn = _resampled(searched, "found")
-    for name, quantile in {"our lead, at least": 0.025, "our lead, at most": 0.975}.items():
-        table.loc[name] = drawn.rsub(drawn[OURS], axis=0).quantile(quantile)
-    return table.rename_axis(columns=None)
+    if len(lead) > 1:
+        table.loc["all", ["low", "high"]] = _mean_and_interval(lead)[1:]
+    return table
+
+
+def estimates(screened: pd.DataFrame) -> pd.DataFrame:
+    """How the best estimate of recall fares, at each look from its first showing until the test says stop."""
+    looks = []
+    for run in screened[screened["method"] == OURS].itertuples():
+        hits, end = run.hits.astype(bool), promise.stops(run.hits, given=1)["ours"]
+        for n in range(0, end, max(len(hits) // LOOKS, 1)):
+            test = RecallTest.in_turn(hits[:n], len(hits) - n, 1)
+            if (likely := RecallEstimate(test, of_references=True).likely) is not None:
+                recall = test.found / (hits.sum() + 1)
+                error = likely.best - recall
+                looks.append(
+                    {
+                        "review": run.dataset,
+                        "5 points too high": error > TOLERANCE,
+                        "the same, below 95%": error > TOLERANCE if recall < 1 - TOLERANCE else np.nan,
+                        "5 points too low": error < -TOLERANCE,
+                        "mean error": abs(error),
+                        "in the range": likely.low <= recall <= likely.high,
+                        "below the range": recall < likely.low,
+                    }
+                )
+    table = pd.DataFrame(looks).set_index("review").astype(float)
+    return pd.concat([table.groupby("review").mean(), table.groupby(_group).mean()]).rename_axis("review")
 
 
 def stopping(screened: pd.DataFrame) -> pd.DataFrame:
@@ -73,9 +105,9 @@ def stored(study: Study, name: str) -> pd.DataFrame | None:
     return None if table is None else table.set_index(table.columns[0])
 
 
-def _resampled(runs: pd.DataFrame, value: str) -> pd.DataFrame:
-    """Each method's mean over the sets, in a row for each resampling of every set's runs."""
-    table = runs.pivot(index=["dataset", "run"], columns="method", values=value)
-    paired = table.to_numpy().reshape(1, runs["dataset"].nunique(), -1, table.shape[1])
-    draws = np.random.default_rng(0).integers(paired.shape[2], size=(RESAMPLES, *paired.shape[1:3], 1))
-    return pd.DataFrame(np.take_along_axis(paired, draws, axis=2).mean(axis=(1, 2)), columns=table.columns)
+def _group(review: str) -> str:
+    return "set aside" if review in SET_ASIDE else "design"
+
+
+def _mean_and_interval(values: pd.Series) -> list[float]:
+    return [values.mean(), *stats.ttest_1samp(values, 0).confidence_interval()]
