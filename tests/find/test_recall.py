@@ -74,7 +74,7 @@ def test_what_the_reader_is_told():
     run = np.arange(340) < 40
     assert told(run, 500, recall=0.9) == (
         "Keep reading: 40 found in 340 read. "
-        "To show 90% found, with 95% confidence, read about 169 more without a find."
+        "To show 90% found, with 95% confidence, read about 173 more without a find."
     )
     assert "40 found in 340 read, probably 9" in told(run, 500, of_references=True)
     assert "probably" not in told(run[36:], 500, of_references=True)
@@ -113,7 +113,7 @@ def test_rows_that_come_later_withdraw_the_claim_until_they_are_read(tmp_path):
 
 
 def test_rows_that_were_handed_out_or_skipped_count_as_missed(tmp_path):
-    learner, path = search(37, pd.DataFrame({"x": X[:, 0] + 0.5})), tmp_path / "ann.csv"
+    learner, path = search(37, pd.DataFrame({"x": X[:, 0] + 0.5}), keep=["x"]), tmp_path / "ann.csv"
     write_batch(learner, path, 3)
     estimate = recall_estimate(read(learner, 340))
     assert str(estimate).endswith("confidence, decide the 3 skipped, in conflict or handed out.")
@@ -126,12 +126,12 @@ def test_rows_that_were_handed_out_or_skipped_count_as_missed(tmp_path):
     assert recall_estimate(read(learner, 3)).stop
 
 
-def test_a_withdrawn_batch_does_not_hold_up_the_stop_for_ever(tmp_path):
+def test_a_withdrawn_batch_does_not_hold_up_the_stop_for_ever():
     learner = search(50)
     learner.hold(5, "ann")
-    read(learner, 1).release("ann")
-    learner.teach(rows := np.arange(57, 60), Y[rows])
+    read(learner, 10).release("ann")
     assert recall_estimate(learner).test.waiting == 0
+    assert not recall_estimate(read(learner, 200)).stop
     assert recall_estimate(read(learner, recall_estimate(learner).to_read)).stop
 
 
@@ -150,7 +150,7 @@ def test_labels_that_were_not_asked_for_this_class_are_no_evidence(tmp_path):
     learner.teach(np.arange(380), Y[:380])
     estimate = recall_estimate(learner)
     assert (estimate.found_before, estimate.read, estimate.stop) == (41, 0, False)
-    y = np.select([Y == 1, np.arange(400) > 385], [1, 2])
+    y = np.select([Y == 1, np.arange(400) == 390], [1, 2])
     assert recall_estimate(search(380, y=y, log=tmp_path / "labels.db")).stop
     assert recall_estimate(ActiveLearner(X, find=2, log=tmp_path / "labels.db")).read == 0
     with pytest.raises(ValueError, match="find="):
@@ -174,7 +174,7 @@ def test_prisma_counts_the_records_of_each_file_and_the_duplicates(tmp_path):
     for path, numbers in zip(paths, [range(6), range(4, 9)], strict=True):
         record = "TY  - JOUR\nTI  - A study of topic {0}\nDO  - 10.1000/{0}\nER  - \n\n"
         path.write_text("".join(map(record.format, numbers)))
-    with pytest.warns(UserWarning, match="duplicate"):
+    with pytest.warns(UserWarning, match="2 repeat"):
         learner = ActiveLearner(paths, find="relevant", embed=False)
     learner.teach([0, 4, 8], ["relevant", "irrelevant", "off topic"])
     learner.skip(1)

@@ -77,16 +77,16 @@ def simulate(sizes: Iterable[int], runs: int, n_rows: int = 2_000) -> pd.DataFra
 
 
 def sorted_sheets(X: Array, y: Array, rng: np.random.Generator) -> Iterator[ActiveLearner]:
-    """Sheets of 90 rows are sorted with the finds on top, and then read in a few lines at a time."""
+    """Sheets of 135 rows are sorted with the finds on top, and then read in a few lines at a time."""
     learner = _started(X, y)
-    while len(rows := learner.hold(90, "sheet")):
+    while len(rows := learner.hold(135, "sheet")):
         for some in map(list, batched(rows[np.argsort(-y[rows])], 6, strict=False)):
             learner.teach(some, y[some])
             yield learner
 
 
 def several_people(X: Array, y: Array, rng: np.random.Generator) -> Iterator[ActiveLearner]:
-    """Three people hold ten rows each. One is slow, and a fourth disputes some finds, which stay unsettled."""
+    """Three people hold ten rows each. One is slow. A fourth disputes some finds, which stay unsettled."""
     learner = _started(X, y)
     held = {name: learner.hold(10, name) for name in "abc"}
     while held:
