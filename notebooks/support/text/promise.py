@@ -111,10 +111,10 @@ def skipped_rows(X: Array, y: Array, rng: np.random.Generator) -> Iterator[Activ
 
 
 def appended_rows(X: Array, y: Array, rng: np.random.Generator) -> Iterator[ActiveLearner]:
-    """A sixth of the rows, with a fifth of the finds, come when most of the others have been read."""
-    late = np.concatenate([np.flatnonzero(y)[-FINDS // 5 :], np.flatnonzero(y == 0)[-ROWS // 7 :]])
-    order = np.concatenate([np.setdiff1d(np.arange(len(y)), late), late])
-    X, y = X[order], y[order]
+    """A search has put its finds first and read four fifths, when twenty rows come that hold three more."""
+    late = np.concatenate([np.flatnonzero(y)[-3:], np.flatnonzero(y == 0)[-17:]])
+    early = np.setdiff1d(np.arange(len(y)), late)
+    X, y = np.vstack([X[early] + y[early, None], X[late]]), y[np.append(early, late)]
     with TemporaryDirectory() as folder:
         learner = _started(X[: -len(late)], y, log := Path(folder, "labels.db"))
         learner.teach(rows := learner.query(int(0.8 * learner.n_rows)), y[rows])
@@ -143,7 +143,7 @@ def early_stops_by(habit: Habit, runs: int) -> dict[str, float]:
             hits = learner.labels.to_numpy(int)
             if hits.sum() >= RECALL * FINDS or stopped["ours"]:
                 break
-            if len(hits) > ROWS / 2:  # no evidence could be enough any sooner
+            if len(hits) > ROWS / 2:  # an earlier stop is too unlikely to look for
                 stopped["ours"] = recall_estimate(learner).stop
                 naive = RecallTest.in_turn(hits[2:], ROWS - len(hits), 1)
                 stopped["by the order of the answers"] |= RULES["ours"](naive)
