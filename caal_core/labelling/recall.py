@@ -38,12 +38,14 @@ class RecallEstimate:
     test : the evidence.
     recall, confidence : what must be shown before stopping.
     of_references : whether the rows are titles and abstracts, the only kind for which `likely` was checked.
+    read_before : the labelled rows that were not asked for.
     """
 
     test: RecallTest
     recall: float = 0.95
     confidence: float = 0.95
     of_references: bool = False
+    read_before: int = 0
 
     def __post_init__(self) -> None:
         for name in ("recall", "confidence"):
@@ -56,7 +58,7 @@ class RecallEstimate:
             return f"Every row is read: {self.found:,} found."
         if self.stop:
             return f"{target}. You can stop."
-        so_far = f"{self.found:,} found in {self.read:,} read"
+        so_far = f"{self.found:,} found in {self.read_before + self.read:,} read"
         if (likely := self.likely) is not None:
             best, low, high = (int(100 * part + 1e-9) for part in likely)
             so_far += f", probably {best}% of all ({low}–{high}%)"
@@ -166,7 +168,8 @@ def recall_estimate(learner: ActiveLearner, recall: float = 0.95, confidence: fl
     """
     with learner.ledger.lock:
         test = _evidence(learner, row_outcomes(learner))
-    return RecallEstimate(test, recall, confidence, names_abstract(learner.encoder.text_columns))
+    n_unasked = learner.n_rows - len(test.free) - int(np.sum(test.outcomes <= Outcome.FIND))
+    return RecallEstimate(test, recall, confidence, names_abstract(learner.encoder.text_columns), n_unasked)
 
 
 def row_outcomes(learner: ActiveLearner) -> Array:

@@ -150,6 +150,7 @@ def test_labels_that_were_not_asked_for_this_class_are_no_evidence(tmp_path):
     learner.teach(np.arange(380), Y[:380])
     estimate = recall_estimate(learner)
     assert (estimate.found_before, estimate.read, estimate.stop) == (41, 0, False)
+    assert str(estimate).startswith("Keep reading: 41 found in 381 read.")
     y = np.select([Y == 1, np.arange(400) == 390], [1, 2])
     assert recall_estimate(search(380, y=y, log=tmp_path / "labels.db")).stop
     assert recall_estimate(ActiveLearner(X, find=2, log=tmp_path / "labels.db")).read == 0
