@@ -13,6 +13,7 @@ from sklearn.preprocessing import normalize
 
 from caal_core.auto.text import texts_of
 from caal_core.data.names import folded
+from caal_core.data.text.embedding import Pretrained
 from caal_core.data.text.texts import Texts
 from caal_core.find.terms import Terms, count_terms
 from caal_core.parts import Array, Matrix, Rows
@@ -28,8 +29,8 @@ EMBEDDING_CHARACTERS = 150  # the embedding weighs this, divided by the usual le
 EMBEDDING_WEIGHTS = (0.1, 3.0)  # ...within these limits: a short text has few words to go by
 LENGTH_BINS = np.arange(2.0, 11.0)  # of the log of the number of characters
 
-# A pool within both limits is embedded whole, in about half a minute of one core. Of a larger one, short
-# texts are embedded as they near the top of the ranking. Long ones gain too little to be worth the wait.
+# A pool within both limits is embedded whole, in about half a minute of one core. Of a larger one, texts
+# are embedded as they near the top of the ranking, unless they are long and the model is the default one.
 EMBED_ROWS, EMBED_WORK = 12_000, 2_500_000  # rows, and characters
 SHORTLIST_WORK, LONG = 20_000, 500  # characters
 
@@ -63,6 +64,15 @@ def thinned(positions: Array, is_find: Array) -> tuple[Array, Array]:
 def is_embedded_whole(texts: Texts) -> bool:
     """Whether there are few enough texts to embed them all."""
     return len(texts) <= EMBED_ROWS and bool(texts.work.sum() <= EMBED_WORK)
+
+
+def forgoes_embedding(texts: Texts) -> bool:
+    """Whether the texts are so many and long that the default model is not worth the wait."""
+    return texts.embedder == Pretrained() and not is_embedded_whole(texts) and _usual_length(texts) > LONG
+
+
+def _usual_length(texts: Texts) -> float:
+    return texts.fitted("usual length", lambda sample: float(np.median([*map(len, sample.cells)])) + 1)
 
 
 def names_abstract(columns: Iterable[Hashable]) -> bool:
@@ -128,10 +138,11 @@ class TextRanker:
         self._pool, self._terms = pool, Terms.of(texts)
         self._about = None if about is None else texts.like([about])
         self._favours_studies = is_sought and has_abstracts(pool)
-        usual = texts.fitted("usual length", lambda sample: np.median([*map(len, sample.cells)]) + 1)
-        self._embedding_weight = float(np.clip(EMBEDDING_CHARACTERS / usual, *EMBEDDING_WEIGHTS))
+        self._embedding_weight = float(
+            np.clip(EMBEDDING_CHARACTERS / _usual_length(texts), *EMBEDDING_WEIGHTS)
+        )
         self._centre: Array | None = None  # of the embeddings, if they are used
-        if (is_embedded_whole(texts) or usual < LONG) and texts.embedder.available:
+        if not forgoes_embedding(texts) and texts.embedder.available:
             self._centre = texts.fitted("centre", lambda sample: normalize(sample.vectors()).mean(axis=0))
         self._shortlists = (
             self._centre is not None and len(texts) == len(texts.order) and not is_embedded_whole(texts)

@@ -13,6 +13,7 @@ from sklearn.svm import LinearSVC
 
 from caal_core import ActiveLearner, load_dataset
 from caal_core.data.text import texts
+from caal_core.data.text.embedding import Pretrained
 from caal_core.find import linear
 from caal_core.find.terms import count_terms
 from caal_core.solvers.squared_hinge import minimise_squared_hinge
@@ -178,10 +179,13 @@ def test_a_raw_export_is_searched_as_its_titles_and_abstracts_are(tmp_path):
     assert first == second
 
 
-def test_a_large_pool_of_long_texts_is_not_embedded(monkeypatch):
+def test_a_large_pool_of_long_texts_is_not_embedded_by_default(monkeypatch):
+    monkeypatch.delenv("CAAL_EMBED", raising=False)
+    monkeypatch.setattr(Pretrained, "available", True)
+    monkeypatch.setattr(Pretrained, "__call__", lambda *_: pytest.fail("embedded"))
     monkeypatch.setattr(linear, "EMBED_WORK", 10_000)
     pool = POOL.assign(text=POOL.text + " Please read the terms and conditions." * 15)
-    learner = ActiveLearner(pool, find="fire", embed=lambda cells: pytest.fail("embedded"))
+    learner = ActiveLearner(pool, find="fire")
     assert (read(learner, TOPICS, 75, batch=5) == "fire").sum() >= 0.9 * IS_FIRE.sum()
 
 
