@@ -19,7 +19,7 @@ from caal_core.data.tables.reading import text_encoding
 from caal_core.labelling.sheets import sheet_path, untyped_columns, unused, workbook_cells, write_sheet
 from caal_core.learner.active_learner import ActiveLearner
 from caal_core.learner.classes import as_class
-from caal_core.learner.typed import Line, answers_on, dated, readings
+from caal_core.learner.typed import Line, answers_on, dated, readings, saved_at
 from caal_core.parts import PACKAGE
 from caal_core.store.events import Answer, Hold, release
 from caal_core.store.row_ids import batch_of
@@ -146,7 +146,7 @@ def read_batch(
     lines, n_unknown = _lines(learner, path, encoding, annotator)
     if not lines:
         raise ValueError(f"{path} has nothing in its {_columns(learner).label!r} column. Was it saved?")
-    ledger, known, saved = learner.ledger, learner.known_classes, path.stat().st_mtime
+    ledger, known, saved = learner.ledger, learner.known_classes, saved_at(path)
     answers = [dated(ledger, _as_answer(line, path, saved)) for line in lines if _is_new(learner, line)]
     corrected = [a.row for a in answers if _own_label(learner, a.row, a.annotator) not in (None, a.label)]
     outdated = {answer.row for answer in answers if answer.kind == "outdated"}

@@ -1,6 +1,6 @@
 """The learner that a person, or a simulation, drives.
 
-It joins three things: the answers so far (`LabelledPool`), the method's `Cycle`, and the ways to ask for
+It joins three things: the answers so far (`SharedPool`), the method's `Cycle`, and the ways to ask for
 predictions (`Predicting`).
 """
 
@@ -10,7 +10,7 @@ import secrets
 import time
 import warnings
 from collections.abc import Callable, Collection, Hashable, Iterable
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,20 +27,21 @@ from caal_core.goals.goals import check_costs
 from caal_core.learner import team
 from caal_core.learner.aims import FIND_FALSE, Aims
 from caal_core.learner.doubts import doubted_labels
-from caal_core.learner.labelled_pool import AbsentWarning, LabelledPool, LeakWarning, sorted_classes
+from caal_core.learner.labelled_pool import AbsentWarning, LeakWarning, sorted_classes
 from caal_core.learner.opening import noting
 from caal_core.learner.prediction import Answer, OneClass, Predicting, Predictor, answers
 from caal_core.learner.preparing import Preparer
+from caal_core.learner.shared_pool import SharedPool
 from caal_core.learner.working_set import WorkingSet
 from caal_core.methods import Method
 from caal_core.parts import NO_ROWS, PACKAGE, Array, Matrix, Model, Rows, TrainingSet
-from caal_core.store.events import Asking, Event, Hold
+from caal_core.store.events import Asking
 from caal_core.store.ledger import Ledger
 
 SAMPLE_ROWS, SAMPLE_TEXTS = 2_000, 500
 
 
-class ActiveLearner(LabelledPool, Predicting):
+class ActiveLearner(SharedPool, Predicting):
     """Chooses which rows of a pool to label, and learns from the answers.
 
     A log remembers the columns' roles, the goal, `find`, `about`, `embedding` and the reading options. Left
@@ -164,53 +165,6 @@ class ActiveLearner(LabelledPool, Predicting):
         self.ledger.refresh()
         return self._choose(self.n_rows, ())
 
-    def hold(self, n: int, holder: str, overlap: float = 0, seconds: float | None = None) -> Array:
-        """Choose rows that no one else holds, and reserve them in place of the holder's earlier ones.
-
-        Audit rows that await an answer come first. The rest are chosen as if the others' rows were labelled.
-
-        Parameters
-        ----------
-        n : how many rows; fewer come back only if fewer are left.
-        holder : any name of the sheet or widget that will show them.
-        overlap : the share of them that one other person has answered or holds, for a second opinion.
-        seconds : how soon they are released by themselves, if ever.
-        """
-        try:
-            return self.reserve(Hold(holder, [], self.annotator), n, overlap, seconds)
-        except OSError:  # a log that is read-only can still be looked at; an answer will say what is wrong
-            return self.query(n)
-
-    def reserve(self, hold: Hold, n: int, overlap: float, seconds: float | None = None) -> Array:
-        """Fill a hold with rows as `hold` does, and record it. A batch's may be for another person."""
-        ledger, n = self.ledger, as_count(n, "The batch size")
-        not_by = [] if hold.batch and hold.annotator is None else [hold.annotator]
-        while True:  # until no other writer has taken one of the rows in the meantime
-            ledger.refresh()
-            held, rng = (
-                team.held_rows(ledger, hold.holder),
-                np.random.default_rng([self.seed, len(ledger.taken)]),
-            )
-            n_seconds = team.n_second_opinions(ledger, hold.annotator, n, overlap)
-            again = rng.permutation(team.seen_once(ledger, hold.holder, not_by) if n_seconds else NO_ROWS)
-            again = again[:n_seconds].tolist()
-            audit = [row for row in ledger.pending_audit() if row not in held][: n - len(again)]
-            new = self._choose(n - len(again) - len(audit), held).tolist()
-            rows = audit + new
-            for row in again:  # anywhere, so that nothing marks them out
-                rows.insert(rng.integers(len(rows) + 1), row)
-            now = time.time()
-            events: list[Event] = (
-                [Asking(new, now, self._pool_number, hold.annotator, hold.holder)] if new else []
-            )
-            events.append(
-                hold._replace(rows=rows, until=None if seconds is None else now + seconds, time=now)
-            )
-            if ledger.record(
-                events, check=partial(team.are_open, ledger, hold.holder, not_by, audit + new, again)
-            ):
-                return np.array(rows, np.intp)
-
     def predictor(self) -> Predictor:
         """The fitted model alone, to pickle and use in another process or on next month's file."""
         self._check_ready(check_goal=True)
@@ -301,7 +255,6 @@ class ActiveLearner(LabelledPool, Predicting):
         return aims
 
     def _choose(self, n: int, held: Collection[int]) -> Array:
-        """The best `n` available rows that are not held, given that the held ones are being labelled."""
         available, working_set, pending = self.ledger.available, self._working_set, NO_ROWS
         if held:
             pending, available = (

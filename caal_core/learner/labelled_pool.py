@@ -1,32 +1,20 @@
-"""A pool and the answers given on its rows: the half of a learner that needs no model."""
+"""One person's answers on a pool's rows, and what they come to."""
 
-import copy
-import os
 import time
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
-from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from caal_core.data.checks import as_labels, as_positions
 from caal_core.data.names import folded, listed
-from caal_core.data.tables.options import Metadata
 from caal_core.learner import team
-from caal_core.learner.opening import file_marks, open_pool
-from caal_core.learner.typed import LabelColumn
+from caal_core.learner.opened_pool import OpenedPool
 from caal_core.parts import PACKAGE, Array
-from caal_core.store import row_ids
-from caal_core.store.cells import ABSENT, Cells
-from caal_core.store.events import Annotator, Answer, Draw, Entry, Event, Move, Renaming, release, standing
-from caal_core.store.ledger import Ledger
-from caal_core.store.log import LabelLog
-from caal_core.store.migration import upgrade
+from caal_core.store.events import Answer, Draw, Entry, Event, Renaming, standing
 
 FIRST_LEAK_CHECK, LEAK_CHECK_GROWTH = 10, 1.2  # labels, and the factor by which they grow between checks
 
@@ -39,45 +27,11 @@ class AbsentWarning(UserWarning):
     """Some answers are for rows that the pool lacks."""
 
 
-class LabelledPool:
-    """Takes, corrects and reports the answers on an encoded pool's rows. `ActiveLearner` adds the model.
+class LabelledPool(OpenedPool):
+    """Takes, corrects and reports the answers on an encoded pool's rows. `SharedPool` adds a team."""
 
-    Attributes
-    ----------
-    encoder : holds the pool, and encodes rows like it.
-    n_rows : the pool's size.
-    paths, path, log_path : the pool's files, the first of them or None, and the label log's or None.
-    annotator : who is answering, or None.
-    """
-
-    def __init__(
-        self,
-        pool: Any,
-        roles: Mapping[str, Any],
-        reading: Mapping[str, Any],
-        log: str | os.PathLike[str] | None,
-        annotator: str | None = None,
-    ) -> None:
-        name = team.as_annotator(annotator)
-        self._log = None if log is None else LabelLog(log)
-        self._file_marks = file_marks(pool)
-        self.encoder, self._new_settings = open_pool(pool, roles, reading, self._log)
-        self.n_rows: int = self.encoder.X.shape[0]
-        self.paths: tuple[Path, ...] = tuple(self._file_marks)
-        self.path: Path | None = self.encoder.path
-        self.log_path = None if self._log is None else self._log.path
-        self._pool_number = 0 if self._log is None else self._log.tracker.number
-        self._arrivals = None if self._log is None else self._log.tracker.arrivals
-        self._column = LabelColumn(self.encoder)
-        self.ledger = Ledger(self.n_rows, self._column.labels, self._log)
-        self.annotator = self.person(name)
-        self._next_leak_check: float = FIRST_LEAK_CHECK if self.encoder.roles else np.inf
-        self._leaks_reported: frozenset[Hashable] = frozenset()
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A copy keeps the answers, and goes its own way: it has no log."""
-        state = {name: value for name, value in vars(self).items() if name != "_cells"}
-        return state | {"ledger": copy.deepcopy(self.ledger), "_log": None, "log_path": None}
+    _next_leak_check: float = FIRST_LEAK_CHECK
+    _leaks_reported: frozenset[Hashable] = frozenset()
 
     def teach(self, rows: Any, labels: Any, notes: str | Iterable[str | None] | None = None) -> None:
         """Record labels for any rows, asked for or not. On an error, nothing is recorded.
@@ -92,10 +46,6 @@ class LabelledPool:
         notes : a remark on all the answers, or one for each. None keeps your earlier note.
         """
         self._answer("labelled", rows, labels, notes)
-
-    def settle(self, rows: Any, labels: Any, notes: str | Iterable[str | None] | None = None) -> None:
-        """End conflicts: these labels replace all the answers so far. The arguments are `teach`'s."""
-        self._answer("settled", rows, labels, notes)
 
     def skip(self, rows: Any, notes: str | Iterable[str | None] | None = None) -> None:
         """Never ask for these rows again. They can still be taught, and those with a label keep it."""
@@ -128,25 +78,6 @@ class LabelledPool:
             ]
         self.record(answers)
 
-    def confirm(self, key: int, row: int | None = None) -> int:
-        """Give the answers of an absent row to a row of the pool, and return its position.
-
-        Parameters
-        ----------
-        key : the absent row, as the index of `absent` has it.
-        row : a position. By default it is the likely `match`.
-        """
-        self.ledger.refresh()
-        if key not in self.ledger.absent:
-            raise ValueError(f"No absent answer has the key {key!r}. The keys are the index of `absent`.")
-        if row is None and (row := self._likely([int(key)])[key][1]) == ABSENT:
-            raise ValueError("No row of the pool is a likely match: name one with row=.")
-        (row,), step = as_positions([row], self.n_rows), self.ledger.new_step()
-        if self.ledger.absent[key].label is not None:
-            self._check_classes(self.ledger.classes | {self.ledger.absent[key].label})
-        self.ledger.record([Move(int(key), row, step)], step)
-        return row
-
     def record(self, answers: list[Answer], also: Iterable[Event] = ()) -> None:
         """Store answers as one step for `undo`, with the askings that they answer and any other events."""
         step, seen = self.ledger.new_step(), self._column.seen
@@ -158,18 +89,6 @@ class LabelledPool:
         draws = [Draw(row, audit, step) for row, audit in audits.items() if available[row]]
         self.ledger.record(draws, step)
         return np.array([draw.row for draw in draws], dtype=np.intp)
-
-    def renew(self, holder: str, seconds: float) -> None:
-        """Keep a holder's rows for so many seconds from now, unless they have lapsed."""
-        self.ledger.refresh()
-        if holds := [hold for hold in self.ledger.askings.holds() if hold.holder == holder]:
-            self.ledger.record([holds[0]._replace(until=time.time() + seconds)])
-
-    def release(self, holder: str) -> None:
-        """Let others have a holder's rows."""
-        self.ledger.refresh()
-        if self.ledger.askings.hold_of(holder) is not None:
-            self.ledger.record([release(holder)])
 
     def rename(self, names: Mapping[Any, Any]) -> None:
         """Rename classes, or merge them by giving several one name.
@@ -234,71 +153,6 @@ class LabelledPool:
         ]
 
     @property
-    def conflicts(self) -> pd.DataFrame:
-        """The rows on which people differ, by position, with a column for each person's label.
-
-        They are left out of training and of all scores until `settle` ends them, or the people agree.
-        """
-        self.ledger.refresh()
-        return team.conflicts_table(self.ledger)
-
-    @property
-    def absent(self) -> pd.DataFrame:
-        """The answers whose rows are not in this pool, or not clearly so, by a `key` for `confirm`.
-
-        Beside each `label`, `status`, `annotator`, `note` and `time` is the position where its row `was`,
-        the row that is now its likely `match`, if any, and the columns in which that one `differs`.
-        """
-        self.ledger.refresh()
-        return team.absent_table(self.ledger.absent, self._likely([*self.ledger.absent]))
-
-    @property
-    def n_absent(self) -> int:
-        """How many rows `absent` lists."""
-        self.ledger.refresh()
-        return len(self.ledger.absent)
-
-    @property
-    def holds(self) -> pd.DataFrame:
-        """Each `row` that a batch or widget holds, its `holder` and `annotator`, and `until` when."""
-        self.ledger.refresh()
-        return team.holds_table(self.ledger)
-
-    @property
-    def asked(self) -> pd.DataFrame:
-        """A line for each time that a `row` was asked for, in that order, but for audits and second opinions.
-
-        Each has the number of its `asking` and of the version of the `pool`, an `annotator`, a `holder` and
-        a `time`. A `query` counts once it is answered, as far as the last of its rows that was.
-        """
-        self.ledger.refresh()
-        return team.asked_table(self.ledger)
-
-    @property
-    def arrivals(self) -> Array:
-        """For each row, the number of the version of the pool since which it has been there."""
-        return np.zeros(self.n_rows, np.int32) if self._arrivals is None else self._arrivals
-
-    @property
-    def metadata(self) -> Metadata:
-        """What reading the pool's files found, such as the numbers of `records` and `duplicates`."""
-        pool = self.encoder.pool
-        return Metadata.of(pool) if isinstance(pool, pd.DataFrame) else Metadata()
-
-    @property
-    def file_changed(self) -> bool:
-        """Whether a file of the pool has been saved anew, or removed, since it was read."""
-        return bool(self.paths) and file_marks(list(self.paths)) != self._file_marks
-
-    def person(self, name: Any) -> Annotator:
-        """An annotator's name as the answers so far spell it, whatever its case."""
-        if (name := team.as_annotator(name)) is None:
-            return None
-        entries = [*self.ledger.entries.values(), *self.ledger.absent.values()]
-        known = {answer.annotator for entry in entries for answer in entry.answers}
-        return next((other for other in known if other and folded(other) == folded(name)), name)
-
-    @property
     def former_names(self) -> dict[Any, Any]:
         """For each name that a renaming has put out of use, what its class is called now."""
         self.ledger.refresh()
@@ -356,67 +210,11 @@ class LabelledPool:
         pairs = list(zip(as_labels(list(keys)), keys.values(), strict=True))
         self.ledger.remember(class_keys=(len(self.ledger.renamings), pairs))
 
-    def recall(self, name: str, default: Any = None) -> Any:
-        """A value that `remember` has kept."""
-        return self.ledger.setting(name, default)
-
-    def remember(self, **values: Any) -> None:
-        """Keep values that JSON can hold with the labels, in the log if there is one."""
-        self.ledger.remember(**values)
-
-    def cells(self, rows: Any = None) -> pd.DataFrame:
-        """The pool's cells as the user wrote them, at some positions or all. A sparse pool has none."""
-        cells, which = self.encoder.cells, slice(None) if rows is None else rows
-        if isinstance(cells, pd.DataFrame | pd.Series):
-            return pd.DataFrame(cells.iloc[which])
-        index = pd.RangeIndex(self.n_rows)[which]
-        return pd.DataFrame(None if sparse.issparse(cells) else cells[which], index=index)
-
-    @property
-    def hidden_columns(self) -> list[Hashable]:
-        """The columns that could give the answer away to the person who labels."""
-        return [name for name, role in self.encoder.roles.items() if role in ("label", "ignored", "answer")]
-
     @property
     def leaks(self) -> list[Hashable]:
         """The feature columns that each, alone, reproduce the labels so far."""
         self.ledger.refresh()
         return self.encoder.leaks(self.ledger.rows, self.ledger.labels)
-
-    def row_ids(self, rows: Any, batch: str = "") -> list[str]:
-        """For each position, a name by which `rows_with_ids` finds the row after the pool has changed."""
-        rows = as_positions(rows, self.n_rows)
-        names = row_ids.of(self._cells, rows, batch)
-        if self._log is not None:
-            with self.ledger.lock:
-                self._log.name_rows(dict(zip(names, rows, strict=True)))
-        return names
-
-    def rows_with_ids(self, names: list[str]) -> dict[str, int | None]:
-        """The position of each id's row, or None if it is absent. What is no id is left out."""
-        return {
-            name: None if row is None or row < 0 else row for name, row in self.keys_of_ids(names).items()
-        }
-
-    def keys_of_ids(self, names: list[str]) -> dict[str, int | None]:
-        """The same, but an absent row that the log follows has its negative key."""
-        self.ledger.refresh()
-        with self.ledger.lock:
-            followed = {} if self._log is None else self._log.named_rows(names)
-        for name, row in followed.items():
-            for _ in self.ledger.moved:
-                followed[name] = row = self.ledger.moved.get(row, row) if row < 0 else row
-        found = row_ids.rows(self._cells, [name for name in names if name not in followed])
-        found |= upgrade.batch_rows(self.encoder, [n for n in names if n not in followed and n not in found])
-        return {name: None if row == ABSENT else row for name, row in found.items()} | followed
-
-    @cached_property
-    def _cells(self) -> Cells:
-        return Cells(self.encoder) if self._log is None else self._log.tracker.cells
-
-    def _likely(self, keys: list[int]) -> dict[int, tuple[int, int, list[str]]]:
-        with self.ledger.lock:
-            return dict.fromkeys(keys, (ABSENT, ABSENT, [])) if self._log is None else self._log.likely(keys)
 
     def _answer(self, kind: Any, rows: Any, labels: Any, notes: Any) -> None:
         rows, labels = as_positions(rows, self.n_rows), as_labels(labels)
@@ -494,7 +292,7 @@ class LabelledPool:
             )
 
     def _warn_of_leaks(self) -> None:
-        self._next_leak_check = len(self.ledger.rows) * LEAK_CHECK_GROWTH
+        self._next_leak_check = len(self.ledger.rows) * LEAK_CHECK_GROWTH if self.encoder.roles else np.inf
         for name in self.leaks:
             if name not in self._leaks_reported:
                 self._leaks_reported |= {name}

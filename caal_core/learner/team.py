@@ -62,7 +62,7 @@ def are_open(
 
 
 def holds_table(ledger: Ledger) -> pd.DataFrame:
-    """See `LabelledPool.holds`."""
+    """See `SharedPool.holds`."""
     lines = [
         (row, hold.holder, hold.annotator, hold.until)
         for hold in ledger.askings.holds()
@@ -74,7 +74,7 @@ def holds_table(ledger: Ledger) -> pd.DataFrame:
 
 
 def asked_table(ledger: Ledger) -> pd.DataFrame:
-    """See `LabelledPool.asked`."""
+    """See `SharedPool.asked`."""
     askings = sorted(ledger.askings.record, key=lambda asking: asking.time)
     rows, times, pools, annotators, holders = zip(*askings, strict=True) if askings else [()] * 5
     columns = {
@@ -90,7 +90,7 @@ def asked_table(ledger: Ledger) -> pd.DataFrame:
 
 
 def conflicts_table(ledger: Ledger) -> pd.DataFrame:
-    """See `LabelledPool.conflicts`."""
+    """See `SharedPool.conflicts`."""
     disputed = [entry for entry in ledger.entries.values() if entry.status == "conflict"]
     said = [{a.annotator or UNNAMED: a.label for a in e.answers if a.label is not None} for e in disputed]
     people = sorted({name for labels in said for name in labels})
@@ -101,7 +101,7 @@ def conflicts_table(ledger: Ledger) -> pd.DataFrame:
 def absent_table(
     absent: Mapping[int, Entry], likely: Mapping[int, tuple[int, int, list[str]]]
 ) -> pd.DataFrame:
-    """See `LabelledPool.absent`."""
+    """See `SharedPool.absent`."""
     lines = []
     for key, entry in absent.items():
         was, match, differs = likely.get(key, (ABSENT, ABSENT, []))

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -19,6 +20,8 @@ from caal_core.data.names import folded
 from caal_core.learner.classes import as_class
 from caal_core.store.events import Annotator, Answer, Label
 from caal_core.store.ledger import Ledger
+
+COARSENESS = 0.02  # seconds by which a file's time may lag the clock's
 
 
 class Line(NamedTuple):
@@ -39,12 +42,17 @@ def answers_on(ledger: Ledger, row: int) -> list[Answer]:
 def dated(ledger: Ledger, answer: Answer) -> Answer:
     """The answer, marked as outdated if its author has given a later one."""
     own = (earlier for earlier in answers_on(ledger, answer.row) if earlier.annotator == answer.annotator)
-    return answer._replace(kind="outdated") if any(e.time > answer.time for e in own) else answer
+    return answer._replace(kind="outdated") if any(e.time > answer.time + COARSENESS for e in own) else answer
 
 
 def readings(ledger: Ledger, line: Line) -> list[Answer]:
     """The answers that were taken from this line before, the latest last."""
     return [answer for answer in answers_on(ledger, line.row) if answer.line == line.row_id]
+
+
+def saved_at(path: Path) -> float:
+    """When a file was saved, or now if it claims to be from the future."""
+    return min(path.stat().st_mtime, time.time())
 
 
 def timestamp(seconds: float) -> str:
@@ -79,7 +87,7 @@ class LabelColumn:
     def news(self, ledger: Ledger, annotator: Annotator) -> tuple[list[Answer], list[int]]:
         """The answers that were typed since the ledger's own, and the rows where it is unclear or older."""
         path = self._encoder.path
-        source, saved = (path.name, path.stat().st_mtime) if path else ("the label column", time.time())
+        source, saved = (path.name, saved_at(path)) if path else ("the label column", time.time())
         known = list(
             {entry.label: None for entry in ledger.entries.values() if entry.answers}.keys() - {None}
         )
@@ -133,7 +141,7 @@ class LabelColumn:
         """The columns that were added with the label column, if an export added it."""
         encoder = self._encoder
         found: Iterable[Any] = () if encoder.label is None else exports(encoder.pool)
-        names = next((added for added in found if added.get("label") == encoder.label), {})
+        names: dict[str, Any] = next((added for added in found if added.get("label") == encoder.label), {})
         return {name: encoder.pool[column] for name, column in names.items()}
 
     @staticmethod

@@ -30,7 +30,7 @@ AMOUNT = re.compile(r"(-?)[$€£¥₹]?(\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(\.\d+)
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?", re.A)
 GUARD = re.compile(r"^'+(?=\s*[=+\-@])")  # the apostrophe that keeps a CSV cell from being a formula
 LONGEST_VALUE = 32  # characters; a longer text is no number, date or gap
-ORDINARY = re.compile(rf"(?:[A-Za-z][ -~\n]{{5,}}|[(-~][ -~\n]{{{LONGEST_VALUE},}})(?<=[!-~])")
+ORDINARY = rf"(?:[A-Za-z][ -~\n]{{4,}}|[(-~][ -~\n]{{{LONGEST_VALUE - 1},}})[!-~]"  # no rule changes it
 EXACT = 2**53  # a double holds every whole number below this; those beyond count as text
 SPARE_BITS = 29  # that a double has beyond single precision
 SCIENTIFIC = (1e-4, 1e11)  # outside these sizes, a spreadsheet saves six digits and an exponent
@@ -58,7 +58,7 @@ def hashes(column: pd.Series | Matrix) -> Hashes:
         codes, distinct = pd.factorize(column)
     except TypeError, NotImplementedError:  # lists, in an Arrow column
         return _of_objects(column.tolist())
-    return Hashes(*(part[codes] for part in _of_distinct([*distinct.tolist(), None])))
+    return Hashes(*(part[codes] for part in _of_distinct(distinct)))
 
 
 def as_numbers(column: pd.Series) -> Array | None:
@@ -123,10 +123,15 @@ def of_numbers(numbers: Any) -> Hashes:
     return Hashes(rounded, bits)
 
 
-def _of_distinct(cells: list[Any]) -> Hashes:
-    """As `_of_objects`, with a short cut for the texts that no rule changes."""
-    is_ordinary = np.array([type(cell) is str and ORDINARY.fullmatch(cell) is not None for cell in cells])
-    digests = [blake2b(cell.encode(), digest_size=8).digest() for cell in compress(cells, is_ordinary)]
+def _of_distinct(distinct: pd.Index) -> Hashes:
+    """As `_of_objects`, and last the hashes of a gap, with a short cut for ordinary texts."""
+    cells: list[Any] = [*distinct.tolist(), None]
+    is_ordinary = np.zeros(len(cells), bool)
+    if getattr(distinct.dtype, "storage", None) == "pyarrow" and pd.api.types.is_string_dtype(distinct):
+        is_ordinary[:-1] = distinct.str.fullmatch(ORDINARY)
+    digests = [
+        blake2b(cell.encode(), digest_size=8).digest() for cell in compress(cells, is_ordinary.tolist())
+    ]
     result = np.empty((2, len(cells)), np.uint64)
     result[:, is_ordinary] = np.frombuffer(b"".join(digests), ">u8")
     result[:, ~is_ordinary] = _of_objects([*compress(cells, ~is_ordinary)])

@@ -12,7 +12,8 @@ import numpy as np
 from caal_core.data.names import listed
 from caal_core.parts import Array
 from caal_core.store.cells import ABSENT, Cells, Layout, OtherPoolError, Records
-from caal_core.store.identity import SEVERAL, Comparison
+from caal_core.store.comparison import SEVERAL, Comparison
+from caal_core.store.identity import likely_matches, locate
 
 N_SAMPLED = 32  # rows that a log records, answered or not, to see what has happened to its pool
 
@@ -94,7 +95,7 @@ class Tracker:
         layouts = _layouts(db) if others else {}
         for number in sorted(others, reverse=True):
             records = _records(db, others[number], layouts[number])
-            rows = Comparison(self.cells, layouts[number], records, is_last=False).positions()
+            rows = locate(Comparison(self.cells, layouts[number], records, is_last=False))
             self.note(dict(zip(others[number], rows.tolist(), strict=True)))
         self._last_id = lines[-1][0] if lines else self._last_id
 
@@ -115,7 +116,8 @@ class Tracker:
 
     def likely(self, db: sqlite3.Connection, rows: list[int]) -> dict[int, tuple[int, int, list[str]]]:
         """For each absent row: where it stood, its likely match or ABSENT, and the columns that differ."""
-        found, by_version, layouts = {}, defaultdict(list), _layouts(db)
+        found: dict[int, tuple[int, int, list[str]]] = {}
+        by_version, layouts = defaultdict(list), _layouts(db)
         for row in rows:
             number, was = db.execute("SELECT pool, position FROM rows WHERE id = ?", (-row,)).fetchone()
             found[row] = was, ABSENT, []
@@ -124,7 +126,7 @@ class Tracker:
         for number, some in by_version.items():
             records = _records(db, [-row for row in some], layouts[number])
             comparison = Comparison(self.cells, layouts[number], records, is_last=False)
-            for row, match in zip(some, comparison.likely(self.arrivals > number), strict=True):
+            for row, match in zip(some, likely_matches(comparison, self.arrivals > number), strict=True):
                 found[row] = found[row][0], *match
         return found
 
@@ -141,7 +143,7 @@ class Tracker:
         extra = sampled.take([position not in was for position in sampled.positions.tolist()]).packed()
         records = Records.unpacked([*(line[2] for line in lines), *extra], layout)
         comparison = Comparison(self.cells, layout, records, is_last=True)
-        rows = comparison.positions()
+        rows = locate(comparison)
         self.note(dict(zip(ids, rows.tolist(), strict=False)))
         self.rewritten = comparison.rewritten
         for earlier in layouts.values():

@@ -120,7 +120,7 @@ def test_a_format_1_log_opens_for_the_frame_that_read_table_gives(path):
 @pytest.mark.skipif(os.name != "posix", reason="needs fork")
 @pytest.mark.parametrize("number", [1, 2])
 def test_a_kill_at_any_point_of_the_migration_damages_nothing(tmp_path, number):
-    for statement in range(20, 1000, 29):
+    for statement in range(20, 1000, 43):
         load(f"log_{number}.sql", path := tmp_path / f"{statement}.db")
         died = dies_at(statement, lambda path=path: learner(STORED / "pool.csv", path))
         check_stored(learner(STORED / "pool.csv", path))

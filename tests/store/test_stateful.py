@@ -245,7 +245,8 @@ class Project(RuleBasedStateMachine):
 
 
 @pytest.mark.parametrize("way", WAYS)
-def test_no_label_is_on_a_wrong_row_and_none_is_lost_unlisted(way):
+def test_no_label_is_on_a_wrong_row_and_none_is_lost_unlisted(way, monkeypatch):
+    monkeypatch.setattr("caal_core.learner.typed.COARSENESS", 0)
     n = int(os.environ.get("CAAL_TEST_EXAMPLES", "2"))
     options = settings(
         max_examples=n,

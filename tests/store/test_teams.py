@@ -31,6 +31,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*(use of fork|Left out|alone re
 @pytest.fixture(autouse=True)
 def _in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("caal_core.learner.typed.COARSENESS", 0)
 
 
 def person(name=None, pool=POOL, method="margin", **options):

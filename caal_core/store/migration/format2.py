@@ -80,7 +80,8 @@ class Identity:
 
     def rows(self, recorded: Mapping[int, tuple[str, bytes]]) -> tuple[dict[int, int], Scheme | None]:
         """The position of each row, given its scheme and record, and the scheme that found the most."""
-        by_scheme, positions, n_found = defaultdict(list), {}, {}
+        by_scheme, n_found = defaultdict(list), {}
+        positions: dict[int, int] = {}
         for row_id, (columns, _) in recorded.items():
             *groups, is_key = json.loads(columns)
             by_scheme[Scheme._make([*map(tuple, groups), is_key])].append(row_id)
@@ -132,8 +133,8 @@ class Identity:
 
     def _first_scheme(self, reversed_roles: tuple[str, ...]) -> Scheme:
         """The scheme that the columns' roles called for, if these columns' roles were reversed."""
-        others = {name: "unused" if self._roles[name] == "feature" else "feature" for name in reversed_roles}
-        roles = self._roles | others
+        swapped = {name: "unused" if self._roles[name] == "feature" else "feature" for name in reversed_roles}
+        roles = self._roles | swapped
         known_by, ids = [name for name, role in roles.items() if role == "feature"], self._ids
         if keys := [name for name, role in roles.items() if role == "key"]:
             return Scheme((keys[0],), details=tuple(known_by), is_key=True)

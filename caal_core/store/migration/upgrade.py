@@ -37,7 +37,8 @@ def upgrade(
     for statement in (*database.TABLES, "CREATE TABLE old_rows (row INTEGER, scheme TEXT, record BLOB)"):
         db.execute(statement)
     was = {old_id: row for old_id, row, *_ in entries}
-    ids, by_position = {}, {}
+    ids: dict[int, int] = {}
+    by_position: dict[int, int] = {}
     for number, (old_id, position) in enumerate(positions.items(), 1):
         ids[old_id] = number if position == ABSENT else by_position.setdefault(position, number)
         if position == ABSENT:  # only the old rules can tell when it returns
