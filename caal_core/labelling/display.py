@@ -4,18 +4,30 @@ import base64
 import io
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from IPython.core.formatters import DisplayFormatter
 from scipy import sparse
 
+from caal_core.data.names import folded
+from caal_core.data.tables.options import Metadata
 from caal_core.learner.active_learner import ActiveLearner
 
 MAX_FIELDS, MAX_CHARACTERS = 200, 1_000_000  # of a row, and of a cell
+FIRST = {"title": 0, "abstract": 1}  # columns that are shown before the others
+
+
+def about_references(learner: ActiveLearner) -> Metadata:
+    """Whether the pool was read as references, and how many duplicates they had."""
+    pool = learner.encoder.pool
+    return Metadata.of(pool) if isinstance(pool, pd.DataFrame) else Metadata()
 
 
 def shown_cells(learner: ActiveLearner, rows: Any = None) -> pd.DataFrame:
-    """The cells as written, without the columns that are ignored or hold answers."""
-    return learner.cells(rows).drop(columns=list(learner.hidden_columns))
+    """The cells as written, without the columns that are ignored or hold answers. A title comes first."""
+    cells = learner.cells(rows).drop(columns=list(learner.hidden_columns))
+    places = [FIRST.get(folded(name), len(FIRST)) if isinstance(name, str) else len(FIRST) for name in cells]
+    return cells.iloc[:, np.argsort(places, kind="stable")]
 
 
 def fields(learner: ActiveLearner, row: int) -> dict[str, Any]:
@@ -25,6 +37,8 @@ def fields(learner: ActiveLearner, row: int) -> dict[str, Any]:
         names, values = cells.indices, cells.data
     else:
         table = shown_cells(learner, [row])
+        if about_references(learner).references:  # most of their fields are one database's alone
+            table = table.loc[:, [name in FIRST or bool(as_text(v)) for name, v in table.iloc[0].items()]]
         names, values = table.columns, next(table.iloc[:, :MAX_FIELDS].itertuples(index=False, name=None), ())
     pairs = [[as_text(name), as_text(value)] for name, value in zip(names[:MAX_FIELDS], values, strict=False)]
     if len(names) > MAX_FIELDS:

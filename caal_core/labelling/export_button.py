@@ -5,6 +5,7 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
+from caal_core.labelling.display import about_references
 from caal_core.labelling.results import export, free_path
 from caal_core.learner.active_learner import ActiveLearner
 
@@ -14,7 +15,8 @@ class ExportButton:
 
     def __init__(self, learner: ActiveLearner, path: str | os.PathLike[str] | None) -> None:
         named_after = learner.path or learner.log_path
-        default = f"{named_after}.labelled.csv" if named_after else "labelled.csv"
+        name = "labelled.ris" if about_references(learner).references else "labelled.csv"
+        default = f"{named_after}.{name}" if named_after else name
         self._learner, self._path = learner, Path(path or default).expanduser().absolute()
         self._written: Path | None = None
 
@@ -35,7 +37,10 @@ class ExportButton:
             return ""
         order = ", ranked," if learner.find is not None else ""
         spared = f" {self._path.name} holds something else, and was left alone." * (name != self._path.name)
-        return f"Wrote {learner.n_rows:,} rows{order} to {written}.{spared}"
+        behind = (
+            " These are the rows as they were opened: your file has changed since." * learner.file_changed
+        )
+        return f"Wrote {learner.n_rows:,} rows{order} to {written}.{spared}{behind}"
 
     def _checksum(self) -> int:
         answers = [(entry.row, entry.label) for entry in self._learner.entries if entry.label is not None]

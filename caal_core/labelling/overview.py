@@ -1,11 +1,10 @@
-"""How the labelling is going: the widget's chart, its advice on stopping, and its warning of a leak."""
+"""How the labelling is going: the widget's chart, and its advice on stopping."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from caal_core.data.names import listed
 from caal_core.labelling.keys import wanted_class
 from caal_core.labelling.recall import recall_estimate
 from caal_core.labelling.stopping import StoppingHint
@@ -14,35 +13,33 @@ from caal_core.parts import Array
 from caal_core.solvers.svd import leading_directions
 
 MAP_LABELS = 1_000  # the latest labels drawn on the map
-DIRECTIONS = (
-    8  # the map's two axes are sought among so many; centring comes after, so sparse rows stay sparse
-)
+DIRECTIONS = 8  # the map's axes are sought among so many before centring, so sparse rows stay sparse
 OUTLYING = 0.002  # the fraction of rows that may lie beyond each edge of the map
 
 
 class Overview:
     """A map of the pool and the stopping hint or, with `find=`, the rows found and the test of recall."""
 
-    def __init__(self, learner: ActiveLearner) -> None:
-        self._learner = learner
+    def __init__(self, learner: ActiveLearner, recall: float) -> None:
+        self._learner, self._recall = learner, recall
         self.points: list[list[float]] = []  # the map's fixed sample of rows
         if learner.find is None:
             self._hint, self._projection = StoppingHint(learner), Projection(learner, learner.sample)
             self.points = self._projection(learner.sample)
+        else:
+            recall_estimate(learner, recall)  # a mistaken target is refused at once
 
     def __call__(self, row: int | None, hues: Mapping[Any, int]) -> dict[str, Any]:
         """What the page draws, given the row on show and the classes' colours."""
-        progress = self._map(row, hues) if self._learner.find is None else self._curve(hues)
-        return progress | {"warning": _leak_warning(self._learner.leaks)}
+        return self._map(row, hues) if self._learner.find is None else self._curve(hues)
 
     def _map(self, row: int | None, hues: Mapping[Any, int]) -> dict[str, Any]:
         learner, settled = self._learner, self._hint.check()
         latest = learner.labels.iloc[-MAP_LABELS:]
         predicted = learner.predict(at=learner.sample).tolist() if len(latest) else []
-        state = "have settled. Audit them, or stop" if settled else "are still changing"
-        kappa = self._hint.agreement
+        latest = latest[latest.index != row]  # its disc would give a first opinion away
         return {
-            "hint": "" if kappa is None else f"Predictions {state} (κ = {kappa:.2f}).",
+            "hint": str(self._hint),
             "stop": bool(settled),
             "map": {
                 "predicted": [hues.get(label, 0) for label in predicted],  # another writer may add a class
@@ -53,19 +50,11 @@ class Overview:
         }
 
     def _curve(self, hues: Mapping[Any, int]) -> dict[str, Any]:
-        estimate, hue = recall_estimate(self._learner), hues[wanted_class(self._learner, hues)]
+        estimate = recall_estimate(self._learner, self._recall)
+        hue = hues[wanted_class(self._learner, hues)]
         finds = (np.flatnonzero(estimate.hits) + 1).tolist()
         curve = {"finds": finds, "before": estimate.found_before, "read": estimate.read, "hue": hue}
         return {"hint": str(estimate), "stop": bool(estimate.stop), "curve": curve}
-
-
-def _leak_warning(columns: list[Any]) -> str:
-    if not columns:
-        return ""
-    return (
-        f"Your labels so far can be read off {listed(columns, 5)} alone. If that gives the answer away, "
-        "add it to the setting “ignore”; if not, to “keep”. Then run the notebook again. No label is lost."
-    )
 
 
 class Projection:

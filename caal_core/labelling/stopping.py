@@ -69,6 +69,7 @@ class StoppingHint:
         if len(labels) in sizes:
             self._kept[len(labels)] = labels, now
         if labels.iloc[: sizes[0]].nunique() < len(classes):  # every model must know every class
+            self._verdict = TOO_SOON + " A class has appeared only lately." * (sizes[0] > 0)
             return False
 
         free = learner.available[learner.sample]

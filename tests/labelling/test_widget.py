@@ -4,6 +4,8 @@ import base64
 import json
 import re
 import threading
+import time
+import warnings
 from types import SimpleNamespace
 
 import numpy as np
@@ -16,12 +18,13 @@ from scipy import sparse
 
 from caal_core import ActiveLearner
 from caal_core.labelling import Labeller, audit_report, kernel_lock
+from caal_core.labelling.widget import IDLE_SECONDS
 
 X = np.random.default_rng(0).normal(size=(80, 3))
 
 
-def send(widget, action, value=None, turn=None):
-    message = {"turn": turn or widget.question["turn"], "action": action, "value": value}
+def send(widget, action, value=None, turn=None, note=""):
+    message = {"turn": turn or widget.question["turn"], "action": action, "value": value, "note": note}
     widget._handle_custom_msg(message, [])
     json.dumps([widget.question, widget.overview, widget.panel, widget.points], allow_nan=False)
     assert "Could not" not in widget.overview["hint"] + widget.panel.get("note", "")
@@ -34,7 +37,7 @@ def view(widget, tab, **changes):
 
 
 def listed(panel):
-    return {item["row"]: item["answer"] for item in panel["rows"]}
+    return {item["row"]: ", ".join(name for name, _ in item["answers"]) for item in panel["rows"]}
 
 
 def keys(widget):
@@ -50,8 +53,12 @@ def file(tmp_path):
     return path
 
 
-def opened(file, classes=(), **options):
-    return Labeller(ActiveLearner(file, "margin", log=f"{file}.db", **options), classes)
+def notices(widget):
+    return " ".join(notice["text"] for notice in widget.overview["notices"])
+
+
+def opened(file, classes=(), overlap=0, **options):
+    return Labeller(ActiveLearner(file, "margin", log=f"{file}.db", **options), classes, overlap=overlap)
 
 
 def test_an_answer_to_an_earlier_row_is_dropped():
@@ -92,12 +99,114 @@ def test_classes_keep_their_keys_and_types():
 def test_a_label_from_another_notebook_is_not_replaced_unasked(tmp_path):
     ours, theirs = (Labeller(ActiveLearner(X, "margin", log=tmp_path / "a.db"), ["a", "b"]) for _ in range(2))
     row = ours.row
-    assert theirs.row == row
+    send(theirs, "open", row)
     send(theirs, "label", 0)
     assert "has since been labelled 'a'" in send(ours, "label", 1)["error"]
     assert (ours.row, ours.learner.labels[row]) == (row, "a")
     send(ours, "label", 1)
     assert theirs.learner.labels[row] == "b"
+
+
+def test_open_widgets_get_different_rows_until_one_is_idle_or_closed(tmp_path, monkeypatch):
+    def widget():
+        return Labeller(ActiveLearner(X[:2], "margin", log=tmp_path / "a.db"), ["a"])
+
+    first, second, third = widget(), widget(), widget()
+    assert ({first.row, second.row}, third.row) == ({0, 1}, None)
+    assert "held" in third.question["title"] and third.question["can"]["back"]
+    second.close()
+    assert send(third, "back")["row"] == second.row
+    send(third, "label", 0)
+    assert third.row is None
+    later = time.time() + IDLE_SECONDS + 1
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert send(third, "back")["row"] == first.row
+    send(third, "leave")
+    assert widget().row == first.row
+
+
+def test_a_note_goes_with_its_answer_and_can_be_changed_alone(file):
+    widget = opened(file, ["a", "b"], annotator="ann")
+    row = widget.row
+    assert send(widget, "label", 0, note=" odd ")["answered"] == row
+    skipped = widget.row
+    send(widget, "skip", note="ask Bo")
+    assert send(widget, "open", row)["note"] == "odd"
+    send(widget, "label", 0, note="fine")
+    theirs = opened(file, annotator="bo")
+    assert [item["remark"] for item in view(theirs, "answers")["rows"]] == ["ann: ask Bo", "ann: fine"]
+    question = send(theirs, "open", skipped)
+    assert (question["prior"], question["note"]) == ("ann: skipped – ask Bo", "")
+    assert question["progress"].endswith("answering as bo")
+
+
+def test_second_opinions_are_blind_and_their_conflicts_are_settled_in_turn(file):
+    ann = opened(file, ["a", "b"], annotator="ann")
+    for _ in range(3):
+        send(ann, "label", 0, note="a hint")
+    ann.close()
+    rows, bo = set(ann.learner.labels.index), opened(file, ["a", "b"], overlap=1, annotator="bo")
+    for choice in (1, 1, 0):
+        assert bo.row in rows and bo.row not in listed(view(bo, "answers"))
+        assert [bo.question[name] for name in ("answer", "standing", "prior", "note")] == [None, "", "", ""]
+        send(bo, "label", choice)
+    first, second = conflicts = listed(view(bo, "conflicts"))
+    assert (set(conflicts.values()), bo.overview["waiting"]["conflicts"]) == ({"ann: a, bo: b"}, 2)
+    assert send(bo, "open", first)["prior"] == "ann: “a” – a hint\nbo: “b”"
+    assert send(bo, "label", 1)["row"] == second
+    send(bo, "label", 0)
+    assert (ann.learner.labels[[first, second]].tolist(), bo.panel["rows"]) == (["b", "a"], [])
+    assert send(bo, "undo")["standing"].startswith("In conflict")
+
+
+@pytest.mark.filterwarnings("ignore::caal_core.learner.labelled_pool.AbsentWarning")
+def test_absent_answers_are_listed_and_likely_rows_confirmed_in_turn(tmp_path):
+    table, file = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 6)).round(3)), tmp_path / "my.csv"
+    table.add_prefix("c").to_csv(file, index=False)
+    opened(file).learner.teach(range(20), ["a", "b"] * 10)
+    table.loc[[2, 3], 4] = 9.5
+    table.drop(19).add_prefix("c").to_csv(file, index=False)
+    widget = opened(file)
+    assert "3 answers" in notices(widget) and not widget.question["can"]["confirm"]
+    assert listed(view(widget, "absent")) == {2: "a", 3: "b", None: "b"}
+    assert re.search("labelled “a”.*c4", send(widget, "open", 2)["prior"])
+    assert send(widget, "confirm")["row"] == 3
+    send(widget, "confirm")
+    assert opened(file).learner.labels[[2, 3]].tolist() == ["a", "b"]
+    assert (listed(widget.panel), widget.overview["waiting"]["absent"]) == ({None: "b"}, 1)
+
+
+@pytest.mark.parametrize("typed", ["pin_bl", "PIN", "blocked", "pin_blokced"])
+def test_a_name_close_to_a_class_is_a_question_and_stores_nothing(typed):
+    widget = Labeller(ActiveLearner(X, "margin"), ["change_pin", "pin_blocked"])
+    row, question = widget.row, send(widget, "new", typed)
+    assert (question["unsure"], question["row"]) == ({"typed": typed, "meant": "pin_blocked"}, row)
+    assert widget.learner.n_labels == 0
+    assert send(widget, "create", typed)["unsure"] is None
+    assert widget.learner.labels.to_dict() == {row: typed}
+
+
+def test_a_warning_becomes_a_notice(recwarn):
+    def render(row):
+        warnings.warn("The picture is blurred.", stacklevel=1)
+        return "a picture"
+
+    widget = Labeller(ActiveLearner(X, "margin"), ["a"], render)
+    send(widget, "label", 0)
+    assert (notices(widget), len(recwarn)) == ("The picture is blurred.", 0)
+
+
+def test_the_title_and_abstract_come_first_and_highlighted_words_are_remembered(tmp_path):
+    pool = pd.DataFrame({"year": [1, 2], "Abstract": ["b", "c"], "Title": ["d", "e"]})
+
+    def widget(**options):
+        return Labeller(ActiveLearner(pool, "margin", log=tmp_path / "a.db"), **options)
+
+    first = widget(highlight="one word")
+    assert [name for name, _ in first.question["content"]["fields"]] == ["Title", "Abstract", "year"]
+    assert widget().highlight == ["one word"]
+    send(first, "highlight", " rat, ,mouse")
+    assert (widget().highlight, widget(highlight=[]).highlight) == (["rat", "mouse"], [])
 
 
 def test_an_answer_goes_to_the_row_on_show_when_the_next_could_not_be_shown(monkeypatch):
@@ -229,13 +338,20 @@ def test_export_says_where_it_wrote_when_that_is_stale_and_spares_what_was_typed
     assert (path.read_bytes(), (pd.read_csv(other).source == "labelled").sum()) == (typed, 2)
 
 
+def test_export_says_that_the_file_has_changed(file):
+    widget = opened(file, ["a"], ignore=["shelf"])
+    assert "changed" not in send(widget, "export")["exported"] + notices(widget)
+    file.write_text(file.read_text(encoding="utf-8") + "\nc1,0.5,tea,secret1", encoding="utf-8")
+    assert "has changed" in send(widget, "export")["exported"] and "has changed" in notices(widget)
+
+
 def test_a_column_that_gives_the_labels_away_is_pointed_out(file):
     widget = opened(file, [0, 1])
-    assert widget.overview["warning"] == ""
+    assert notices(widget) == ""
     for _ in range(40):
         send(widget, "label", widget.row % 2)
-    assert "'shelf'" in widget.overview["warning"]
-    assert opened(file, ignore=["shelf"]).overview["warning"] == ""
+    assert "'shelf'" in notices(widget)
+    assert notices(opened(file, ignore=["shelf"])) == ""
 
 
 def test_an_audit_is_counted_and_runs_to_a_report_and_its_rows_can_be_skipped():
@@ -260,13 +376,17 @@ def test_finding_plots_the_rows_found_says_when_to_stop_and_exports_ranked(tmp_p
     pool = pd.DataFrame({"x": np.random.default_rng(0).permutation(120)})
     learner = ActiveLearner(pool, find="hit", keep=["x"])
     learner.teach(pool.x.argsort()[[0, 119]], ["not hit", "hit"])
-    widget, hits = Labeller(learner, export_to=tmp_path / "out.csv"), [False, True]
+    widget, hits = Labeller(learner, export_to=tmp_path / "out.csv", recall=0.9), [False, True]
     while not widget.overview["stop"]:
+        assert "keep reading" in widget.overview["hint"].lower()
         hits.append(pool.x[widget.row] >= 80)
         send(widget, "label", 0 if hits[-1] else 1)
-    assert widget.overview["curve"]["finds"] == (np.flatnonzero(hits) + 1).tolist()
-    assert sum(hits) >= 38 and len(hits) < 120
-    assert "95% found, with 95% confidence" in widget.overview["hint"]
+    assert widget.overview["curve"]["finds"] == (np.flatnonzero(hits[2:]) + 1).tolist()
+    assert widget.overview["curve"]["before"] == 1
+    assert sum(hits) >= 36 and len(hits) < 120
+    assert "90%" in widget.overview["hint"]
+    numbers = {name: int(n) for (name,), (n,) in widget.panel["table"]["body"]}
+    assert [numbers[name] for name in ("Records", "Screened", "Included")] == [120, len(hits), sum(hits)]
     send(widget, "export")
     assert (pd.read_csv(tmp_path / "out.csv").x[: sum(hits)] >= 80).all()
 
@@ -300,7 +420,7 @@ def test_a_small_pool_of_any_kind_is_labelled_to_its_end(pool):
         question = send(widget, "label", choice)
     assert (question["row"], question["error"]) == (None, "")
     assert widget.learner.labels.tolist() == [True, False, True]
-    for tab in ("answers", "search", "doubts", "audit", "columns"):
+    for tab in ("answers", "search", "doubts", "audit", "columns", "conflicts", "absent"):
         assert view(widget, tab, words="t")["note"]
     assert send(widget, "undo")["row"] is not None
 

@@ -1,27 +1,30 @@
 // The tabs beside the row. The kernel fills only the one that is open.
 
-const TABS = ["Progress", "Answers", "Search", "Doubts", "Audit", "Columns"];
+const TABS = ["Progress", "Answers", "Search", "Doubts", "Audit", "Columns", "Conflicts", "Absent"];
 const PAGE = 50; // rows of a list asked for at a time
 
 const PANEL = `
   <div class="caal-tabs" role="tablist"></div>
   <div class="caal-pane" role="tabpanel">
-    <div data-tab="progress"><canvas width="680" height="500" role="img"></canvas>
+    <div data-tab="progress" class="caal-notices" role="status"></div>
+    <div data-tab="progress"><canvas width="680" height="440" role="img"></canvas>
       <p class="caal-note caal-legend"></p></div>
     <input data-tab="search" class="caal-search" type="search" aria-label="Search the rows"
       placeholder="Words or a row's number, then Enter">
+    <input data-tab="search" class="caal-words" aria-label="Words to highlight"
+      placeholder="Words to highlight, with commas between">
     <select data-tab="answers" class="caal-filter" aria-label="Answers to list"></select>
     <div class="caal-found"></div>
     <button data-tab="audit" class="caal-audit"></button>
   </div>`;
 
 function rowList({ rows, more }, open, showMore) {
-  const item = ({ row, text, answer, hue, remark }) => {
+  const item = ({ row, title, text, answers, remark }) => {
     const head = element("span", { className: "caal-item" },
-      element("small", {}, `Row ${row}`), answer === null ? "" : badge(answer, hue), element("small", {}, remark));
-    const button = element("button", { onclick: (event) => open(event, row) },
+      element("small", {}, title), ...answers.map((answer) => badge(...answer)), element("small", {}, remark));
+    const button = element("button", { onclick: (event) => open(event, row), disabled: row === null },
       head, element("span", { className: "caal-snippet", dir: "auto" }, text));
-    button.dataset.row = row;
+    if (row !== null) button.dataset.row = row;
     return button;
   };
   const rest = element("button", { className: "caal-more", onclick: showMore }, `Show more (${count(more)} left)`);
@@ -32,19 +35,20 @@ function rowList({ rows, more }, open, showMore) {
 function table({ head, body }) {
   const cell = ([value, remark = ""]) => element("td", {}, element("div", {}, value), element("small", {}, remark));
   return element("table", {},
-    element("tr", {}, ...head.map((name) => element("th", {}, name))),
+    head ? element("tr", {}, ...head.map((name) => element("th", {}, name))) : "",
     ...body.map((cells) => element("tr", {}, ...cells.map(cell))));
 }
 
-function mountPanel(side, model, { open, listen, focus }) {
+function mountPanel(side, model, { open, post, listen, focus }) {
   side.innerHTML = PANEL;
   const part = (name) => side.querySelector(`.caal-${name}`);
   const canvas = side.querySelector("canvas");
-  let view, choices;
+  const dismissed = new Set();
+  let view, choices, noticesFor;
 
   function request(changes) {
     view = { ...view, limit: PAGE, request: view.request + 1, ...changes };
-    model.send({ action: "view", value: view });
+    post({ action: "view", value: view });
   }
 
   function mark(tab) {
@@ -66,6 +70,24 @@ function mountPanel(side, model, { open, listen, focus }) {
     if (curve) drawCurve(canvas, curve);
     canvas.ariaLabel = curve ? "Rows found against rows read" : "Map of the pool";
     part("legend").textContent = map ? "Dots: predictions. Discs: your labels. Ring: this row." : "";
+  }
+
+  function showNotices() {
+    const { notices = [], waiting = {} } = model.get("overview");
+    for (const name of ["Conflicts", "Absent"]) { // these tabs appear when there is something to settle
+      const button = part("tabs").children[name.toLowerCase()];
+      button.textContent = `${name} (${count(waiting[button.name] ?? 0)})`;
+      button.hidden = !waiting[button.name] && side.dataset.tab !== button.name;
+    }
+    const shown = notices.filter(({ text }) => !dismissed.has(text));
+    part("tabs").firstChild.classList.toggle("caal-unread", shown.length > 0);
+    if (noticesFor === (noticesFor = JSON.stringify(shown))) return;
+    part("notices").replaceChildren(...shown.map(({ text, tab }) => {
+      const dismiss = () => (dismissed.add(text), focus(), showNotices());
+      return element("div", {},
+        element("span", {}, text, " ", tab ? element("button", { onclick: () => choose(tab) }, "Show") : ""),
+        element("button", { onclick: dismiss, ariaLabel: "Dismiss", title: "Dismiss" }, "×"));
+    }));
   }
 
   function showPanel() {
@@ -95,10 +117,16 @@ function mountPanel(side, model, { open, listen, focus }) {
     if (event.key === "Enter" && !event.isComposing) request({ words: part("search").value });
   };
 
+  part("words").onchange = () => post({ action: "highlight", value: part("words").value });
+
+  // A canvas takes its font and ink from the page, and has neither until it is there and its tab is open.
+  new ResizeObserver(showChart).observe(canvas);
   view = model.get("panel").view;
   part("search").value = view.words;
   mark(view.tab);
   listen("overview", showChart);
+  listen("overview", showNotices);
+  listen("highlight", () => (part("words").value = model.get("highlight").join(", ")));
   listen("panel", showPanel);
   listen("question", showFilter);
   return choose;
