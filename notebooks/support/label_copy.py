@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import nbformat
 from nbformat import NotebookNode
@@ -15,58 +16,41 @@ from caal_core.data.files import replacing
 
 TEMPLATE = Path(__file__).parents[1] / "label.ipynb"
 SUFFIX = ".label.ipynb"
-FORMAT = 2  # in a copy's metadata
-
-# A copy in format 1 is release 0.1's notebook, whole, and reads its settings from the environment. These
-# are its other cells: the checksum of each, and the cell of the template that takes its place, if any.
-FORMAT_1_CELLS = {
-    "cell-0": (0x5AE8DA1E, "start"),
-    "cell-2": (0x1DA802F7, None),
-    "cell-3": (0x958FB4BD, "learner"),
-    "cell-4": (0xF4955905, None),
-    "cell-5": (0xE7474234, "widget"),
-    "cell-6": (0x7A15A323, None),
-    "cell-7": (0x832D28DB, None),
-    "cell-8": (0x6E519813, None),
-}
-FORMAT_1_SETTINGS = """import os
-data = os.environ.get("CAAL_LABEL_DATA")
-label = os.environ.get("CAAL_LABEL_COLUMN") or None
-ignore = [name for name in os.environ.get("CAAL_LABEL_IGNORE", "").split(",") if name]
-classes = []""".splitlines()
-FORMAT_1_IMPORTS = """import os
-
-from IPython.display import SVG
-
-from caal_core import ActiveLearner, load_dataset, read_table
-from caal_core.labelling import Labeller, export"""
+# The CRC-32 of each code cell that a release wrote. Such a cell holds nothing of the user's, and is renewed.
+RELEASED_CELLS = {0x99F25E13, 0x3C3262F1}
 
 
-def copy_path(file: Path) -> Path:
-    """Where the file's notebook lies."""
-    return file.with_name(file.name + SUFFIX)
+def copy_path(file: Path, annotator: str = "") -> Path:
+    """Where the file's notebook lies. Each named person has their own, so no one answers as another.
+
+    >>> copy_path(Path("my.csv")).name, copy_path(Path("my.csv"), "a/b").name
+    ('my.csv.label.ipynb', 'my.csv.a%2Fb.label.ipynb')
+    """
+    name = re.sub(r"[^\w -]", lambda sign: quote(sign[0], safe=""), annotator)
+    return file.with_name(f"{file.name}.{name}{SUFFIX}" if name else file.name + SUFFIX)
 
 
-def tied_copy(file: Path, given: Mapping[str, Any]) -> NotebookNode:
-    """The file's notebook, new or as the user left it, with these settings in place of the earlier ones."""
-    path = copy_path(file)
-    notebook = _read(path) if path.exists() else _template()
-    if _is_format_1(notebook):
-        _upgrade(notebook)
-    if (cell := _settings_cell(notebook)) is None:
-        notebook.cells.insert(0, cell := _by_id(_template())["settings"])
-    # The name alone: a kernel starts in its notebook's folder, so the folder can be moved or copied.
-    for name, value in {"data": file.name, **given}.items():
-        cell.source = _assigned(cell.source, name, value)
+def read_copy(file: Path, annotator: str = "") -> NotebookNode:
+    """The person's notebook as they left it. Their first starts as the unnamed one, or as the template."""
+    template = _template()
+    path = next(filter(Path.exists, [copy_path(file, annotator), copy_path(file)]), None)
+    notebook, ours = template if path is None else _read(path), {cell.id: cell for cell in template.cells}
+    if (first := _settings_cell(notebook)) is None:
+        notebook.cells.insert(0, first := ours["settings"])
+    for cell in notebook.cells:
+        if cell.get("id") in ours and zlib.crc32(cell.source.encode()) in RELEASED_CELLS:
+            cell.source = ours[cell.id].source
+            for line in ours["settings"].source.splitlines():
+                if (setting := _assignment(line)) and not _lines_that_set(setting[0], first.source):
+                    first.source += f"\n{line}"
     return notebook
 
 
-def upgrade_copies(folder: Path) -> None:
-    """Tie a folder's copies in format 1 to their files, since JupyterLab may reopen any of them."""
-    for path in folder.glob(f"?*{SUFFIX}"):
-        with suppress(OSError, ValueError):  # `make label` on its own file will say what is wrong
-            if _is_format_1(_read(path)):
-                save(tied_copy(path.with_name(path.name.removesuffix(SUFFIX)), {}), path)
+def assign(notebook: NotebookNode, given: Mapping[str, Any]) -> None:
+    """Put these settings in place of the earlier ones."""
+    if cell := _settings_cell(notebook):
+        for name, value in given.items():
+            cell.source = _assigned(cell.source, name, value)
 
 
 def settings(notebook: NotebookNode) -> dict[str, Any]:
@@ -114,16 +98,12 @@ def _template() -> NotebookNode:
     """The repository's notebook without its demo or outputs, and with its code folded away."""
     notebook = nbformat.read(TEMPLATE, as_version=4)
     notebook.cells = [cell for cell in notebook.cells if "demo" not in cell.metadata.get("tags", [])]
-    notebook.metadata.caal = {"format": FORMAT}
+    del notebook.metadata["caal"]  # it is no notebook of the repository's
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.update(outputs=[], execution_count=None)
             cell.metadata.jupyter = {"source_hidden": True}
     return notebook
-
-
-def _by_id(notebook: NotebookNode) -> dict[str, NotebookNode]:
-    return {cell.get("id"): cell for cell in notebook.cells}
 
 
 def _settings_cell(notebook: NotebookNode) -> NotebookNode | None:
@@ -151,54 +131,20 @@ def _literal(value: Any) -> str:
     return value.__name__ if isinstance(value, type) else repr(value)
 
 
+def _lines_that_set(name: str, source: str) -> list[int]:
+    return [i for i, line in enumerate(source.splitlines()) if re.match(rf"\s*{name}\s*=", line)]
+
+
 def _assigned(source: str, name: str, value: Any) -> str:
-    """The code with the name set: in place of its last assignment if that is a literal, else at the end."""
+    """The code with the name set. Only a literal is replaced: the user's code stays, and is overruled."""
     lines, assignment = source.splitlines(), f"{name} = {_literal(value)}"
-    last = max((i for i, line in enumerate(lines) if re.match(rf"\s*{name}\s*=", line)), default=None)
-    if last is None or not _assignment(lines[last]):
+    try:
+        last = _lines_that_set(name, source)[-1]
+        end = ast.parse(lines[last]).body[0].end_col_offset  # in bytes; a comment may follow
+    except IndexError, SyntaxError:  # it is not set, or not by a line that stands alone
         return "\n".join([*lines, assignment])
-    end = ast.parse(lines[last]).body[0].end_col_offset  # in bytes; a comment may follow
-    lines[last] = assignment + lines[last].encode()[end:].decode()
+    if _assignment(lines[last]):
+        lines[last] = assignment + lines[last].encode()[end:].decode()
+    else:
+        lines.insert(last + 1, assignment)
     return "\n".join(lines)
-
-
-def _is_format_1(notebook: NotebookNode) -> bool:
-    return "format" not in notebook.metadata.get("caal", {}) and not _by_id(notebook).keys().isdisjoint(
-        FORMAT_1_CELLS
-    )
-
-
-def _upgrade(notebook: NotebookNode) -> None:
-    """Replace the cells of format 1 that are untouched, and keep all that the user wrote."""
-    template, old = _by_id(_template()), _settings_cell(notebook)
-    lines = old.source.splitlines() if old else []
-    added = [line for line in lines if line.strip() and line.split("  #")[0] not in FORMAT_1_SETTINGS]
-    others = [cell for cell in notebook.cells if cell is not old]
-    code = [line for line in added if not _assignment(line)]
-    code += [cell.source for cell in others if cell.cell_type == "code" and not _is_untouched(cell)]
-    own = "\n".join(code).strip()
-
-    new = template["settings"]
-    if own:  # it may rely on what the old cells imported, or add to the list that `ignore` was
-        new.source += f"\n\n{FORMAT_1_IMPORTS}\n"
-        if re.search(r"\bignore\s*[+.]|\*ignore", own):
-            new.source = _assigned(new.source, "ignore", [])
-    for line in added:
-        setting = _assignment(line)
-        new.source = _assigned(new.source, *setting) if setting and not own else f"{new.source}\n{line}"
-
-    cells = [] if old else [new]
-    for cell in notebook.cells:
-        if cell is old:
-            cells.append(new)
-        elif _is_untouched(cell) and not (cell.id == "cell-7" and "results" in own):  # the export's name
-            cells += [template[successor]] if (successor := FORMAT_1_CELLS[cell.id][1]) else []
-        else:
-            cells.append(cell)
-            if cell.get("id") in FORMAT_1_CELLS and cell.cell_type == "code":
-                cell.update(outputs=[], execution_count=None)  # the demo's, or perhaps another file's
-    notebook.cells, notebook.metadata.caal = cells, {"format": FORMAT}
-
-
-def _is_untouched(cell: NotebookNode) -> bool:
-    return cell.get("id") in FORMAT_1_CELLS and FORMAT_1_CELLS[cell.id][0] == zlib.crc32(cell.source.encode())

@@ -1,8 +1,9 @@
-"""Options for reading a file, from the text typed after `make`."""
+"""Settings, above all those for reading a file, from the text typed after `make`."""
 
 import ast
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
@@ -46,6 +47,18 @@ def items(text: str) -> list[str]:
 def truth(text: str) -> bool:
     """Yes or no, however it is spelt. Other text raises a KeyError."""
     return TRUTHS[text.strip().lower()]
+
+
+def share(name: str, text: str) -> float:
+    """The setting of this name, as a number between 0 and 1.
+
+    >>> share("recall", "0.9"), share("recall", "90%")
+    (0.9, 0.9)
+    """
+    with suppress(ValueError):
+        if 0 <= (number := float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)) <= 1:
+            return number
+    raise ValueError(f"Cannot use {name.upper()}={text}. It is a share between 0 and 1, such as 0.9.")
 
 
 def _unquoted(text: str) -> str:
@@ -96,4 +109,5 @@ PARSERS: dict[str, tuple[Callable[[str], Any], str]] = {  # each with an example
     "dtype": (_types, "zip:str,price:float"),
     "dayfirst": (truth, "true"),
     "sheet": (_unquoted, "Orders"),
+    "references": (truth, "false"),
 }
