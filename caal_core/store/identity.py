@@ -8,7 +8,7 @@ import numpy as np
 
 from caal_core.parts import Array
 from caal_core.store.by_cells import by_cells
-from caal_core.store.by_id import EDITS, by_id
+from caal_core.store.by_id import by_id
 from caal_core.store.cells import ABSENT
 from caal_core.store.comparison import SEVERAL, Comparison
 
@@ -41,16 +41,17 @@ def likely_matches(both: Comparison, is_new: Array) -> list[tuple[int, list[str]
     is_id = np.isin(columns, [name for name in both.layout.ids if name not in both.layout.renumbered])
     coded = [both.coded(name) for name in columns]
     then, now, frequency = (np.column_stack(part) for part in zip(*coded, strict=True))
-    likely, few = [], max(1, (kinds == "feature").sum() * EDITS)
+    likely, few = [], max(1, (kinds == "feature").sum() // 3)
     for cells, counts, was in zip(then, frequency, both.records.positions.tolist(), strict=True):
         rarest = [i for i in counts.argsort() if counts[i]][:SEVERAL]
         sharing = [np.flatnonzero(now[:, i] == cells[i])[:MOST_CANDIDATES] for i in rarest]
         rows = np.unique(np.concatenate([[min(was, len(now) - 1)], *sharing]))
         same = now[rows] == cells
         n_differ = (~same[:, kinds == "feature"]).sum(axis=1)
-        is_edit = is_new[rows] & (n_differ <= few)
-        is_twin = (n_differ == 0) & ~is_id.any()
-        is_likely = is_edit | is_twin | same[:, is_id].any(axis=1)
+        if is_id.any():  # different ids are different rows, unless nothing else differs
+            is_likely = same[:, is_id].any(axis=1) | (is_new[rows] & same[:, ~is_id].all(axis=1))
+        else:
+            is_likely = (n_differ == 0) | (is_new[rows] & (n_differ <= few))
         # The most cells in common win; then a row that is new; then the one in the old place.
         scores = is_likely * (1 + 4 * same.sum(axis=1) + 2 * is_new[rows] + (rows == was))
         best = scores.argmax()
