@@ -35,7 +35,7 @@ help: ## List the targets
 figures: ## Run the notebooks [PROFILE=quick|paper|extended] [DATASETS=a,b] [NOTEBOOKS=a,b] [any parameter of theirs: K=6 Jr=8]
 bench: ## Measure speed and memory [DATASETS=a,b]
 compare: ## Compare methods on your labelled rows: DATA=my.csv LABEL=outcome [IGNORE=a,b] [METHODS=a,b]
-label: ## Label your rows in a notebook: DATA=my.csv[,more.ris] [LABEL=outcome] [IGNORE=a,b] [ANNOTATOR=ann] [FIND=class] [RECALL=0.9]
+label: ## Label your rows in a notebook: DATA=my.csv[,more.ris] [LABEL=outcome] [IGNORE=a,b] [ANNOTATOR=ann] [OVERLAP=0.1] [FIND=class] [RECALL=0.9] [HIGHLIGHT=a,b]
 lab: ## Open the notebooks in JupyterLab [ALLOW_ROOT=1] [IP=0.0.0.0] [PORT=8888]
 notebooks: ## Refresh the outputs stored in the notebooks [NOTEBOOKS=a,b]
 

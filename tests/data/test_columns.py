@@ -368,3 +368,8 @@ def test_another_tools_decisions_are_offered_as_labels(save):
         encoder = Encoder(path)
     assert [name for name, role in encoder.roles.items() if role == "feature"] == ["title", "abstract"]
     assert Encoder(path, "decision").labels.to_dict() == {0: "relevant", 1: "irrelevant"}
+
+
+def test_na_values_settles_that_a_word_in_the_label_column_is_a_gap(save):
+    path = save("x,y\n" + "0.5,wet\n1.5,dry\n2.5,NA\n" * 3)
+    assert set(Encoder(path, "y", na_values={"y": ["NA"]}).labels) == {"wet", "dry"}

@@ -71,7 +71,11 @@ class TableEncoder:
             raise ValueError(f"Both ignore= and keep= name {listed(both)}.")
         self.labels = pd.Series([], index=np.arange(0), dtype=object)
         if self.label is not None:
-            written = file.cells[self.label] if file and file.is_text else None
+            written = (
+                with_gaps(file.cells[[self.label]], file.options)[self.label]
+                if file and file.is_text
+                else None
+            )
             self.labels = read_labels(frame, self.label, self.label in self.kept, written)
         self._choose(frame)
         self._used = {name: how for name, how in self._encodings.items() if how.width}
