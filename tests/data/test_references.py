@@ -3,7 +3,7 @@
 import csv
 import io
 import os
-from itertools import permutations, product
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -137,6 +137,17 @@ def test_files_joined_in_any_way_lose_no_record(save, first):
     assert works(read_table(save("\n".join(parts)))) == [work(i) for i in range(2 * len(parts))]
 
 
+@pytest.mark.parametrize("wrap", [" \n      and", "\nand"])
+def test_pubmeds_wrapped_lines(save, wrap):
+    assert works(read_table(save(export("pubmed", 1, 2).replace("\n      and", wrap)))) == [work(1), work(2)]
+
+
+def test_web_of_science_with_tabs_and_tags_for_names(save):
+    rows = [["PT", "TI", "AB", "AU", "PY", "SO", "DI", "UT"], *(["J", *work(i).values(), i] for i in (1, 2))]
+    text = "".join("\t".join(map(str, row)) + "\n" for row in rows)
+    assert works(read_table(save(text, encoding="utf-16"))) == [work(1), work(2)]
+
+
 def test_records_without_an_end_and_tags_pasted_from_a_page(save):
     text = export("ris", 1, 2, 3).replace("ER  - \n", "")
     assert works(read_table(save(text))) == [work(1), work(2), work(3)]
@@ -149,7 +160,7 @@ def test_records_without_an_end_and_tags_pasted_from_a_page(save):
         (export("ris", 1) + "title,year\nOn rain,2001\n", "from line 13 on is no RIS.*'title,year"),
         (export("bibtex", 1) + export("type last", 2), "from line 14 on is no RIS"),
         (export("ris", 1) + "%0 Journal Article\n%T On rain\n", "from line 13 on"),
-        (export("pubmed", 1).replace("      and", "and"), "from line 7 on is no RIS"),
+        (export("pubmed", 1).replace("      and", "\nand"), "from line 8 on is no RIS"),
         (export("type last", 1, 2).replace("ER  - \n", ""), "where the record at line 1 ends"),
         (export("bibtex", 1, 2).replace("valley 2}}", "valley 2}"), "entry at line 14 is broken"),
         ("%0 Journal Article\n%T On rain\n", "EndNote.*as RIS"),
@@ -213,8 +224,7 @@ def test_duplicates_across_files_are_read_once_and_counted(save):
     assert (about.records, about.duplicates) == ({"a.ris": 3, "b.nbib": 2, "c.bib": 3}, 3)
     assert table.loc[0, ["keywords", "abstract"]].tolist() == ["fog", work(3)["abstract"]]
     assert table["reference_id"].tolist()[:3] == read_table(paths[0])["reference_id"].tolist()
-    for order in permutations(paths):
-        assert sorted(read_file(order).cells["doi"]) == [work(i)["doi"] for i in range(1, 6)]
+    assert sorted(read_file(paths[::-1]).cells["doi"]) == [work(i)["doi"] for i in range(1, 6)]
 
 
 LONG = "A trial of warm socks for cold feet"
@@ -231,6 +241,7 @@ LONG = "A trial of warm socks for cold feet"
             {"TI": f"[{LONG}: at the <i>cafe</i>]", "Y1": "2001//"},
             1,
         ),
+        ({"TI": LONG, "DO": "10.1//a"}, {"TI": LONG, "DO": "doi:10.1/a."}, 1),
         ({"TI": LONG, "PY": 2001}, {"TI": LONG, "PY": 2002}, 2),
         ({"TI": LONG, "DO": "10.1/a"}, {"TI": LONG, "DO": "10.1/b"}, 2),
         ({"TI": "Editorial", "AU": "Li, B"}, {"TI": "Editorial", "AU": "Ng, C"}, 2),

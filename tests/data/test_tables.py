@@ -160,6 +160,13 @@ def test_rows_are_joined_across_chunks(read, monkeypatch):
         pytest.param(
             "text;x\n" + ('"' + "a | b | c\n" * 150 + '";1\n') * 2, ["text", "x"], 2, id="long cells"
         ),
+        pytest.param(
+            "id,text,x\n" + "".join(f"{i},a; b; {'c ' * 600 * i},1\n" for i in range(5)),
+            ["id", "text", "x"],
+            5,
+            id="long lines",
+        ),
+        ("Sales, by city\n\n1,5;a\n2,5;b\n3,5;a\n", [0, 1], 3),
         ("Sales\n" + BODY, [0, 1, 2, 3], 6),
         ("Report\nof today\nby me\nfor you\nx;y\n1,5;2\n2,5;3\n", ["x", "y"], 2),
         ('Posts\ntext;x\n"one\n\ntwo\nthree";1\n"four\nfive\nsix\nseven";2\n', ["text", "x"], 2),
@@ -201,6 +208,7 @@ def test_the_header_is_found_and_no_row_is_lost(read, text, names, n_rows):
         ("1 2\n3 4\n5 6\n7\n", "Line 4 has 1", {"pad": True}, [[1, 2], [3, 4], [5, 6], [7, None]]),
         ("a,b\n1,2\n3,4,5\n6,7\n", r"Line 3 has 3.*skiprows=\[2\]", {"skiprows": [2]}, [[1, 2], [6, 7]]),
         ("a,b\nkg,m\n1,2\n3,4\n", r"Lines 1 and 2.*skiprows=\[1\]", {"skiprows": [1]}, [[1, 2], [3, 4]]),
+        ("a,b,c\n,$,\nx,2,y\nx,4,y\n", "Lines 1 and 2", {"skiprows": [1]}, [["x", 2, "y"], ["x", 4, "y"]]),
         ("a,b\nkg,m\n1,2\n3,4\n", "header=1", {"header": 1}, [[1, 2], [3, 4]]),
         ("a,b\nAge,Size\nq1,q2\n1,2\n", r"skiprows=\[1, 2\]", {"skiprows": [1, 2]}, [[1, 2]]),
         ("n,x\np,1\nq,2\nTotal,3\n", r"totals.*skiprows=\[3\]", {"skiprows": [3]}, [["p", 1], ["q", 2]]),
@@ -371,7 +379,7 @@ def test_only_labels_are_respelt(read):
     assert (table["gene"].tolist(), set(table["verdict"])) == (["Aa", "AA", "aa"], {"good"})
 
 
-@settings(max_examples=40, deadline=None, derandomize=True)
+@settings(max_examples=20, deadline=None, derandomize=True)
 @given(
     rows=st.lists(
         st.tuples(

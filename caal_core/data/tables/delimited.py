@@ -56,7 +56,7 @@ def read_delimited(data: bytes, encoding: str, options: Options, like: Layout) -
 def _separator(head: str) -> str:
     """The mark that parts the lines most evenly, or spaces, or none for a single column."""
     head = QUOTED.sub('"x"', head)
-    lines = [line[:2000] for line in head.split("\n", 100)[:100] if line.strip()]
+    lines = [line for line in head.split("\n", 100)[:100] if line.strip()]
     if not lines:
         return ""
     found = max(SEPARATORS, key=lambda sep: _evenness(sep, lines))
@@ -79,7 +79,7 @@ def _evenness(sep: str, lines: list[str]) -> tuple[int, int]:
 
 def _are_spaced(lines: list[str]) -> bool:
     """Whether spaces part the lines into columns, and not into the words of texts."""
-    rows = [line.split() for line in lines[len(lines) // 2 :]]
+    rows = [line[:2000].split() for line in lines[len(lines) // 2 :]]
     numbers = [sum(re.fullmatch(ANY_NUMBER, word) is not None for word in row) for row in rows]
     n_words = sum(map(len, rows))
     is_even = len({len(row) for row in rows}) == 1 and len(lines[0].split()) > 1

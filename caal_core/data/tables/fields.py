@@ -115,7 +115,7 @@ def _with_years(table: pd.DataFrame) -> pd.DataFrame:
     given, date = cells_of(table, "year"), cells_of(table, "date")
     texts = given.mask(given == "", date)
     year = texts.map({text: _year(text) for text in texts.unique()}).astype("str")
-    if (is_date := (year != "") & (date == "") & (given.str.strip("/") != year)).any():
+    if (is_date := (year != "") & (date == "") & (given.str.strip("/").str.removesuffix(".0") != year)).any():
         table["date"] = date.mask(is_date, given)
     return table.assign(year=year.mask(year == "", given)) if year.any() else table
 

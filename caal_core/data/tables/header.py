@@ -148,7 +148,8 @@ def _check_one_header(rows: list[Row], typed: list[int]) -> None:
 
     def is_names(row: Row) -> bool:
         cells = [row[1][i] for i in typed if i < len(row[1]) and row[1][i] not in _GAPS]
-        return len(cells) > 1 and not any(map(_is_value, cells))
+        is_alone = len(cells) == sum(map(bool, row[1])) == 1 and len(row[1]) > 2  # such as the only unit
+        return (len(cells) > 1 or is_alone) and not any(map(_is_value, cells))
 
     if more := [line for line, _ in takewhile(is_names, rows[1:])]:
         raise ValueError(

@@ -37,8 +37,9 @@ WOS_FILE = r"FN (?:Clarivate|Thomson|ISI)"
 ENTRY = r"[ \t]*@\w+[ \t]*[{(]"
 TAGGED_START = rf"TY  -|PMID- |{WOS_FILE}|PT [A-Z] *\n"
 START = rf"{TAGGED_START}|{ENTRY}"
+PUBMED_LINE = rf"\n(?!{START})(?:{PUBMED_TAG}|[ \t]).*"  # a field, or more of one
 RECORD = re.compile(
-    rf"(?P<pubmed>\nPMID- .*(?:\n(?!{START})(?:{PUBMED_TAG}|[ \t]+\S).*)*+)"
+    rf"(?P<pubmed>\nPMID- .*(?:{PUBMED_LINE}|\n(?!{START}).+{PUBMED_LINE})*+)"
     rf"|(?P<wos>\nPT [A-Z] *(?=\n)(?:\n(?!ER *\n|EF *\n|{START}).*)*+)(?:\nER *(?=\n))?"
     rf"|(?P<bibtex>\n{ENTRY}.*(?:\n(?!{TAGGED_START}).*)*+)"
     rf"|(?=\n{TAG})(?P<ris>(?:\n(?!ER  -|{START}).*)*+(?:\nTY  -.*)*+(?:\n(?!ER  -|{START}).*)*+)"
@@ -185,7 +186,8 @@ def _ris(text: str) -> Record:
 
 
 def _pubmed(text: str) -> Record:
-    fields = _fields(_PUBMED, re.sub(r"\n[ \t]+", " ", text).split("\n")[1:])
+    unwrapped = " ".join(map(str.strip, re.split(rf"\n(?!{PUBMED_TAG})", text)))
+    fields = _fields(_PUBMED, unwrapped.split("\n"))
     for usual, other in (("FAU", "AU"), ("TI", "BTI")):
         if usual not in fields and other in fields:
             fields[usual] = fields.pop(other)
