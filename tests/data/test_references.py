@@ -174,6 +174,13 @@ def test_what_would_lose_records_is_refused_by_name(save, text, message):
         read_table([save(export("ris", 9), "good.ris"), save(text, "bad.txt")])
 
 
+def test_a_long_bibtex_file_keeps_its_strings_and_line_numbers(save):
+    text = export("bibtex", *range(99))
+    assert works(read_table(save(text))) == [work(i) for i in range(99)]
+    with pytest.raises(ValueError, match=f"line {text.count('\n') + 1} is broken"):
+        read_table(save(text + "@book{a, title={"))
+
+
 def test_latex_becomes_text_and_bare_signs_stay(save):
     title = r"{\'E}t\'{e} \& \c{c}a in \textit{E. coli}: {DNA} at 5\% or 6% for $3, \ss{} {\o}"
     text = f"@book{{a,\ntitle={{{title}}},\nauthor={{{{Owl and Sons}} and Li, B}},\npages={{3--9}}}}"
@@ -278,6 +285,8 @@ def test_copies_share_a_label_and_none_overrules_another(save):
     with pytest.warns(UserWarning, match="differ in 'keep'.*1 of them, such as 'B'"):
         table = read_table(save("\n".join(["title,abstract,doi,keep", *rows])), label="keep")
     assert table["keep"].tolist() == [1, pd.NA, 0]
+    differing = ris(*({"TI": "A", "N1": f"ASReview_{note}"} for note in ("relevant", "irrelevant")))
+    assert read_file(save(differing)).cells["decision"].tolist() == [""]
 
 
 def test_in_an_export_with_copies_a_given_label_beats_a_prediction(save):

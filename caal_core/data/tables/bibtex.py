@@ -1,12 +1,15 @@
 """Read BibTeX entries as plain text."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 
 import bibtexparser
 from bibtexparser.model import Block, Entry, ImplicitComment, ParsingFailedBlock, String
 from pylatexenc.latex2text import LatexNodes2Text
 
+PIECE = 20_000  # about how many characters are parsed at a time
+BLOCK = re.compile(r"\n@\w+ *[{(]")
 VERBATIM = {"doi", "url", "file", "eprint"}  # fields that hold no LaTeX
 COMMAND = re.compile(  # an accent with its letter, a named command, or an escaped sign
     r"""\\(?:[`'^"~=.]|[a-zA-Z](?![a-zA-Z])) ?(?:\{\\?\w\}|\\?\w)|\\[a-zA-Z]+(?: (?=\w))?|\\.|[{}]"""
@@ -16,9 +19,9 @@ AND = re.compile(r"\sand\s(?![^{]*\})")  # between names, and not within a name 
 
 def read_entries(text: str, first_line: int) -> tuple[list[dict[str, str]], list[tuple[int, str]]]:
     """The fields of each entry, and the text between entries with its line. A broken entry is refused."""
-    records, comments, strings = [], [], {}
-    for block in bibtexparser.parse_string(text, parse_stack=[]).blocks:
-        line = first_line + (block.start_line or 0)
+    records, comments = [], []
+    strings: dict[str, str] = {}
+    for line, block in _blocks(text, first_line):
         match _usable(block, line):
             case Entry() as entry:
                 records.append(_record(entry, strings))
@@ -27,6 +30,16 @@ def read_entries(text: str, first_line: int) -> tuple[list[dict[str, str]], list
             case ImplicitComment(comment=comment):
                 comments.append((line, comment))
     return records, comments
+
+
+def _blocks(text: str, line: int) -> Iterator[tuple[int, Block]]:
+    """Each block with its line. The parser gets the text in pieces, since its objects take much memory."""
+    start = 0
+    while start < len(text):
+        end = found.start() if (found := BLOCK.search(text, start + PIECE)) else len(text)
+        for block in bibtexparser.parse_string(text[start:end], parse_stack=[]).blocks:
+            yield line + (block.start_line or 0), block
+        line, start = line + text.count("\n", start, end), end
 
 
 def _usable(block: Block, line: int) -> Block:

@@ -1,5 +1,6 @@
 """What a file holds once it is parsed, and what several files hold together."""
 
+from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -71,10 +72,10 @@ class Stack:
         self, options: Options, unused: Names = (), untyped: Names = (), label: Hashable | None = None
     ) -> Reading:
         tables, remarks = self._typed_parts(options, unused, untyped)
-        if mixed := [name for name in self.columns if len(self._kinds(tables, name)) > 1]:
+        if mixed := self._mixed(tables):
             tables, remarks = self._typed_parts(options, unused, [*untyped, *mixed])
         for file, names in self._names.items():
-            if lacking := [name for name in self.columns if name not in (*names.values(), *unused, label)]:
+            if lacking := list(self.columns.difference([*names.values(), *unused, label], sort=False)):
                 remarks.append(f"{file} lacks {listed(lacking)}, so its rows have gaps there.")
         return self._metadata(tables).attach(self._stacked(tables)), remarks
 
@@ -83,18 +84,27 @@ class Stack:
     ) -> tuple[dict[str, pd.DataFrame], list[str]]:
         tables, remarks = {}, []
         for file, part in self._parts.items():
-            theirs = ([a for a, b in self._names[file].items() if b in names] for names in (unused, untyped))
             try:
-                tables[file], said = part.typed(options, *theirs)
+                tables[file], said = part.typed(
+                    options, self._theirs(file, unused), self._theirs(file, untyped)
+                )
             except ValueError as error:
                 raise ValueError(f"In {file}: {error}") from None
             remarks += [f"In {file}: {remark}" for remark in said]
         return tables, remarks
 
-    def _kinds(self, tables: Mapping[str, pd.DataFrame], name: Hashable) -> set[str]:
-        """Whether the files hold numbers, dates or text in a column."""
-        columns = (tables[f][a] for f, names in self._names.items() for a, b in names.items() if b == name)
-        return {"f" if c.dtype.kind in "iuf" else c.dtype.kind for c in columns if c.notna().any()}
+    def _theirs(self, file: str, names: Names) -> list[Hashable]:
+        """What a file calls those of these columns that it has."""
+        wanted = set(names)
+        return [theirs for theirs, ours in self._names[file].items() if ours in wanted]
+
+    def _mixed(self, tables: Mapping[str, pd.DataFrame]) -> list[Hashable]:
+        """The columns that are of different kinds in different files, such as numbers and text."""
+        kinds = defaultdict(set)
+        for file, table in tables.items():
+            for theirs, dtype in table.dropna(axis=1, how="all").dtypes.items():
+                kinds[self._names[file][theirs]].add("f" if dtype.kind in "iu" else dtype.kind)
+        return [name for name, found in kinds.items() if len(found) > 1]
 
     def _stacked(self, tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
         check_size(sum(map(len, tables.values())), len(self.columns))

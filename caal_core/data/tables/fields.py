@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable
 
 import pandas as pd
-from rispy.config import WOK_TAG_KEY_MAPPING
 
 from caal_core.data.names import distinct, folded
-from caal_core.data.tables.tagged import LISTS
+from caal_core.data.tables.tagged import LISTS, WOS_NAMES
 
 ID = "reference_id"
 SYNONYMS = {  # in lower case, with spaces for underscores. The first that a record has is taken.
@@ -99,9 +98,7 @@ def _spelling(name: str) -> str:
 
 def _without_tags(names: list[str]) -> list[str]:
     """Web of Science heads its tab-delimited files with its tags."""
-    return (
-        [WOK_TAG_KEY_MAPPING.get(name, name) for name in names] if {"PT", "TI", "UT"} <= {*names} else names
-    )
+    return [WOS_NAMES.get(name, name) for name in names] if {"PT", "TI", "UT"} <= {*names} else names
 
 
 def _listed_authors(authors: pd.Series) -> pd.Series:

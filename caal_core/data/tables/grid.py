@@ -221,12 +221,11 @@ def _without_repeated(names: list[str], columns: list[pa.ChunkedArray], lines: A
     """The rows, less those that repeat the columns' names, as they do where files were joined."""
     if sum(map(bool, names)) < 2:
         return columns, lines
-    rows = None
+    rows = np.arange(len(lines))
     for name, cells in zip(names[::-1], columns[::-1], strict=True):
-        found = np.flatnonzero(
-            pc.equal(pc.utf8_trim(cells if rows is None else cells.take(rows), BLANKS + '"'), name)
-        )
-        if not len(rows := found if rows is None else rows[found]):
+        candidates = cells if len(rows) == len(cells) else cells.take(rows)
+        rows = rows[pc.equal(pc.utf8_trim(candidates, BLANKS + '"'), name).to_numpy()]
+        if not len(rows):
             return columns, lines
     is_row = ~np.isin(np.arange(len(lines)), rows)
     if not is_row.any():

@@ -48,6 +48,8 @@ class References:
         self._table = table = _filled(records.iloc[works].reset_index(drop=True), self._copies)
         ids = zip(cells_of(table, ID).tolist(), ids_of([keys[row] for row in works]), strict=True)
         table[ID] = distinct(earlier or new for earlier, new in ids)
+        if DECISION in table:
+            table.loc[self._disputed(DECISION), DECISION] = ""
         self.columns, self.layout = table.columns, Layout()
         self._counts = {name: len(table) for name, table in zip(parts, tables, strict=True)}
 
@@ -69,10 +71,12 @@ class References:
             duplicates=n_records - len(table),
             decisions=DECISION if DECISION in table else None,
         )
-        remarks = [
-            f"Of the {n_records:,} records, {about.duplicates:,} repeat an earlier one by DOI or by title "
-            f"and year. That leaves {len(table):,} references."
-        ] * bool(about.duplicates)
+        remarks = []
+        if about.duplicates:
+            remarks.append(
+                f"Of the {n_records:,} records, {about.duplicates:,} repeat an earlier one by DOI or by "
+                f"title and year. That leaves {len(table):,} references."
+            )
         for name in {about.decisions, label} - {None}:
             if len(rows := self._disputed(name)):
                 table[name] = table[name].convert_dtypes().mask(table.index.isin(rows))

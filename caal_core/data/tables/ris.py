@@ -85,7 +85,7 @@ def _lines(
     yield f"TY  - {(kind or ('JOUR' if 'journal' in record else 'GEN')).splitlines()[0]}"
     yield f"N1  - {ASREVIEW_NOTES[included]}"  # ASReview takes the first note that has such words
     yield from (f"N1  - caal_{name}: {_as_json(text)}" for name, text in notes.items())
-    untagged = {}
+    untagged: dict[str, str] = {}
     for name, text in record.items():
         if name == DECISION and text in (RELEVANT, IRRELEVANT):
             untagged |= {} if included == (text == RELEVANT) else {"earlier_decision": text}
@@ -112,7 +112,8 @@ def _as_json(text: str) -> str:
 
 def _from_notes(notes: str) -> dict[str, str]:
     """The columns in one record's notes, and under "notes" all the others."""
-    columns, others = {}, []
+    columns: dict[str, str] = {}
+    others = []
     for line in notes.split("\n"):
         if found := OUR_NOTE.fullmatch(line):
             with suppress(json.JSONDecodeError):  # a note that was edited stays a note

@@ -23,10 +23,11 @@ RIS_NAMES = {tag: name for tag, name in rispy.TAG_KEY_MAPPING.items() if tag not
 NEWER_TAGS = {"T1": "TI", "N2": "AB", "A1": "AU", "Y1": "PY"}
 LISTS = ("authors", "keywords", "urls")  # how the names end of fields whose values are set apart by "; "
 PUBMED_NAMES = {
-    "PMID": "pmid", "TI": "title", "BTI": "book title", "AB": "abstract", "FAU": "authors", "DP": "date",
+    "PMID": "pmid", "TI": "title", "BTI": "book_title", "AB": "abstract", "FAU": "authors", "DP": "date",
     "JT": "journal", "VI": "volume", "IP": "issue", "PG": "pages", "OT": "keywords", "MH": "mesh_terms",
     "AD": "author_address", "LA": "language", "IS": "issn", "PT": "publication_type",
 }  # fmt: skip
+WOS_NAMES = rispy.config.WOK_TAG_KEY_MAPPING
 WOS_LISTS = {*rispy.config.WOK_LIST_TYPE_TAGS, "BE", "C1"}  # a line to each value; other fields wrap
 MOST_NOTICES = 20  # lines between two records
 WRAP = "\v"  # stands for a line break within one value
@@ -38,6 +39,7 @@ ENTRY = r"[ \t]*@\w+[ \t]*[{(]"
 TAGGED_START = rf"TY  -|PMID- |{WOS_FILE}|PT [A-Z] *\n"
 START = rf"{TAGGED_START}|{ENTRY}"
 PUBMED_LINE = rf"\n(?!{START})(?:{PUBMED_TAG}|[ \t]).*"  # a field, or more of one
+# A record ends at its last line, or else where another starts. In RIS, fields may come before the type.
 RECORD = re.compile(
     rf"(?P<pubmed>\nPMID- .*(?:{PUBMED_LINE}|\n(?!{START}).+{PUBMED_LINE})*+)"
     rf"|(?P<wos>\nPT [A-Z] *(?=\n)(?:\n(?!ER *\n|EF *\n|{START}).*)*+)(?:\nER *(?=\n))?"
@@ -200,8 +202,6 @@ def _pubmed(text: str) -> Record:
 def _wos(text: str) -> Record:
     fields = _fields(_WOS, [line for line in text.split("\n") if line.strip()])
     return {
-        rispy.config.WOK_TAG_KEY_MAPPING.get(tag, f"wos_{tag}"): ("\n" if tag in WOS_LISTS else " ").join(
-            values
-        )
+        WOS_NAMES.get(tag, f"wos_{tag}"): ("\n" if tag in WOS_LISTS else " ").join(values)
         for tag, values in fields.items()
     }
