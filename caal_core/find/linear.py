@@ -42,6 +42,7 @@ STUDY_WORDS = (
     "was we were"
 )
 STUDY_WEIGHT = 0.3  # divided by the root of the number of finds
+ENOUGH_WORDS = 4  # more would favour trials over other kinds of study
 
 
 def fit_svm(sparse_rows: Matrix, dense_rows: Array, is_find: Array) -> tuple[Array, Array]:
@@ -205,7 +206,8 @@ class TextRanker:
         def roots(some: Rows) -> Array:
             def compute() -> Array:
                 columns = count_terms(STUDY_WORDS.split(), max_title=0).indices
-                return np.sqrt(self._features(some)[0][:, columns].getnnz(axis=1), dtype=np.float32)
+                counts = self._features(some)[0][:, columns].getnnz(axis=1)
+                return np.sqrt(counts.clip(max=ENOUGH_WORDS), dtype=np.float32)
 
             return some.cached("study words", compute)
 

@@ -2,8 +2,9 @@
 
     python -m support.text.constants [NAME ...]
 
-The constants are round values, chosen by trial on those sets and not by an optimiser. Every measure is a
-loss. Each constant takes a minute or two.
+The constants are round values, chosen by trial on those sets and not by an optimiser. ENOUGH_WORDS also
+saw a sixth review, van de Schoot and others' on PTSD. Every measure is a loss.
+Each constant takes a minute or two.
 """
 
 import sys
@@ -60,7 +61,7 @@ def scaled(value: float | tuple[float, ...], factor: float) -> float | tuple[flo
 if __name__ == "__main__":
     CONSTANTS: list[tuple[Callable[[], float], ModuleType, str]] = [
         (review_loss, linear, "COST FIND_WEIGHT TOPIC_WEIGHT LENGTH_WEIGHT OFFSET EMBEDDING_WEIGHTS"),
-        (review_loss, linear, "STUDY_WEIGHT"),
+        (review_loss, linear, "STUDY_WEIGHT ENOUGH_WORDS"),
         (review_loss, terms, "IDF_POWER TOPICS"),
         (short_text_loss, linear, "EMBEDDING_CHARACTERS"),
         (mixed_loss, rankers, "FIRST_WEIGHT EVIDENCE_WEIGHT"),
