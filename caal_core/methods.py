@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, cast
+from typing import Any, Protocol, cast
 
 from caal_core.auto.committee import Committee
 from caal_core.auto.query import SettleDoubt
@@ -15,13 +15,13 @@ from caal_core.caal.spo import SPO
 from caal_core.data.checks import as_count
 from caal_core.goals.calibration import Calibrated
 from caal_core.goals.goals import Costs, as_goal
-from caal_core.models.classifier import Classifier, Estimator
+from caal_core.models.classifier import Classifier
 from caal_core.models.harmonic import Harmonic, least_risk
 from caal_core.models.linear_probe import DefaultModel
 from caal_core.models.linear_svm import LinearSVM
 from caal_core.models.svm import PAPER_SVM
 from caal_core.models.tsvm import TransductiveSVM
-from caal_core.parts import PACKAGE, KeepEmbeddings, Model, Part, Prepare, Query, Recipe, Rows, Step
+from caal_core.parts import PACKAGE, Array, KeepEmbeddings, Model, Part, Prepare, Query, Recipe, Rows, Step
 from caal_core.queries.badge import badge
 from caal_core.queries.bald import BALD
 from caal_core.queries.coreset import coreset
@@ -36,6 +36,13 @@ from caal_core.queries.uncertainty import entropy, margin
 from caal_core.solvers.scaling import standardise, unit_range
 
 UNIT_RANGE, DEFAULT_MODEL = KeepEmbeddings(unit_range), DefaultModel()
+
+
+class Estimator(Protocol):
+    """A scikit-learn classifier, or a pipeline that ends in one."""
+
+    def fit(self, X: Any, y: Array, /) -> object: ...
+    def predict(self, X: Any, /) -> Array: ...
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Any scikit-learn classifier as a method's model."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import clone
@@ -13,13 +13,6 @@ from caal_core.parts import Array, Model, Rows, Table, TrainingSet
 TABLE_STEPS = {"ColumnTransformer", "FunctionTransformer", "OneHotEncoder", "OrdinalEncoder", "TargetEncoder"}
 TEXT_STEPS = {"CountVectorizer", "HashingVectorizer"}
 COLUMN_PARAMETERS = {"cols", "columns", "variables"}
-
-
-class Estimator(Protocol):
-    """A scikit-learn classifier, or a pipeline that ends in one."""
-
-    def fit(self, X: Any, y: Array, /) -> object: ...
-    def predict(self, X: Any, /) -> Array: ...
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,9 @@
 """Uncertainty herding (Bae, Oliveira and Sutherland, 2025)."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from caal_core.parts import Array, State, as_probabilities
-from caal_core.queries.coverage import MAX_ROWS, cover
+from caal_core.queries.coverage import cover
 from caal_core.queries.maxherding import MaxHerding, gaussian
 from caal_core.queries.sampling import squared_lengths
 from caal_core.queries.uncertainty import margins
@@ -16,19 +14,16 @@ HELD_OUT, BINS = 0.2, 15  # the share of each class's labels that calibrates, an
 ROUNDING = 1e-5  # of a squared length: rows that are nearer than this are copies
 
 
-@dataclass(frozen=True)
-class UHerding:
+class UHerding(MaxHerding):
     """MaxHerding in which a row weighs 1 − its margin, at the temperature that calibrates the model best.
 
     The kernel is as wide as the least distance between two labels, so it moves from covering the pool
-    towards margin sampling as labels come. Until there is a model, it is `MaxHerding`.
+    towards margin sampling as labels come. Until there is a model, it is `MaxHerding(gamma)`.
     """
-
-    max_rows = MAX_ROWS
 
     def __call__(self, state: State, n: int) -> Array:
         if len(state.labels.classes) < 2:
-            return MaxHerding()(state, n)
+            return super().__call__(state, n)
         weights = 1 - margins(as_probabilities(state.scores.astype(float) / temperature(state)))
         return cover(state, n, gaussian, 1 / _least_squared_distance(state), weights)
 

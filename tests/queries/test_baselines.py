@@ -145,7 +145,7 @@ def test_badge_draws_at_scikit_activemls_odds(monkeypatch):
 
 
 def test_the_committees_rank_rows_as_scikit_activeml_does():
-    members = list(qbc.bagged(state_of(20), 10))
+    members = list(qbc.QBC().committee(state_of(20)))
     probabilities = np.array([member.probabilities(Rows(X[20:])) for member in members])
     (information,) = pool.batch_bald(probabilities, batch_size=1)
     assert BALD()(state_of(20), 8).tolist() == (20 + np.argsort(-information)[:8]).tolist()
