@@ -24,7 +24,8 @@ from caal_core.store.log import LabelLog
 ONE_COLUMN = ("label", "key")
 OVERRULED_BY = {"label": "ignore", "ignore": "keep", "keep": "ignore"}  # a remembered role, by a given one
 DIALECT = ("sep", "quote", "decimal", "encoding")  # the reading options that a spreadsheet chooses anew
-Roles = dict[str, list[Any]]
+CONTEXTLIB = os.path.splitext(contextlib.__file__)[0]  # whose frame stands between `noting` and its caller
+type Roles = dict[str, list[Any]]
 
 
 def open_pool(
@@ -80,9 +81,7 @@ def noting(messages: list[str], but: tuple[type[Warning], ...]) -> Iterator[None
         for text, category in dict.fromkeys((str(warning.message), warning.category) for warning in caught):
             if issubclass(category, UserWarning) and not issubclass(category, but):
                 messages.append(text)
-            warnings.warn(
-                text, category, skip_file_prefixes=(*PACKAGE, contextlib.__file__.removesuffix("y"))
-            )
+            warnings.warn(text, category, skip_file_prefixes=(*PACKAGE, CONTEXTLIB))
 
 
 def _encode(

@@ -14,7 +14,7 @@ from caal_core.learner import team
 from caal_core.learner.labelled_pool import LabelledPool
 from caal_core.parts import NO_ROWS, Array
 from caal_core.store.cells import ABSENT
-from caal_core.store.events import Asking, Event, Hold, Move, release
+from caal_core.store.events import Asking, Hold, Move, release
 
 
 class SharedPool(LabelledPool, ABC):
@@ -130,28 +130,20 @@ class SharedPool(LabelledPool, ABC):
         not_by = [] if hold.batch and hold.annotator is None else [hold.annotator]
         while True:  # until no other writer has taken one of the rows in the meantime
             ledger.refresh()
-            held, rng = (
-                team.held_rows(ledger, hold.holder),
-                np.random.default_rng([self.seed, len(ledger.taken)]),
-            )
-            n_seconds = team.n_second_opinions(ledger, hold.annotator, n, overlap)
-            again = rng.permutation(team.seen_once(ledger, hold.holder, not_by) if n_seconds else NO_ROWS)
-            again = again[:n_seconds].tolist()
+            rng = np.random.default_rng([self.seed, len(ledger.taken)])
+            n_again = team.n_second_opinions(ledger, hold.annotator, n, overlap)
+            seen_once = team.seen_once(ledger, hold.holder, not_by) if n_again else NO_ROWS
+            again = rng.permutation(seen_once)[:n_again].tolist()
+            held = team.held_rows(ledger, hold.holder)
             audit = [row for row in ledger.pending_audit() if row not in held][: n - len(again)]
             new = self._choose(n - len(again) - len(audit), held).tolist()
-            rows = audit + new
+            rows, now = audit + new, time.time()
             for row in again:  # anywhere, so that nothing marks them out
                 rows.insert(rng.integers(len(rows) + 1), row)
-            now = time.time()
-            events: list[Event] = (
-                [Asking(new, now, self._pool_number, hold.annotator, hold.holder)] if new else []
-            )
-            events.append(
-                hold._replace(rows=rows, until=None if seconds is None else now + seconds, time=now)
-            )
-            if ledger.record(
-                events, check=partial(team.are_open, ledger, hold.holder, not_by, audit + new, again)
-            ):
+            asking = Asking(new, now, self._pool_number, hold.annotator, hold.holder)
+            filled = hold._replace(rows=rows, until=None if seconds is None else now + seconds, time=now)
+            are_open = partial(team.are_open, ledger, hold.holder, not_by, audit + new, again)
+            if ledger.record([asking, filled] if new else [filled], check=are_open):
                 return np.array(rows, np.intp)
 
     @abstractmethod
