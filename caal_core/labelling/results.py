@@ -201,6 +201,8 @@ def _reason_to_spare(learner: ActiveLearner, path: Path, made: _Export) -> str |
         new = _read_back(draft)
     assert new is not None
     names = made.names
+    if old.columns[-1] not in new and old.columns[-1].replace("caal_", "") == "answered":
+        old = old.iloc[:, :-1]  # times, which only the log that gave them has a use for
     needed = [name for name in new.columns if name not in map(names.get, SIGNATURE)]
     if list(old.columns[: len(needed)]) != needed or not set(old.columns) <= set(new.columns):
         is_export = set(needed) < set(old.columns)

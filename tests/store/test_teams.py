@@ -263,3 +263,10 @@ def test_find_false_is_never_taken_for_a_class_in_silence():
     learner = ActiveLearner(POOL, "margin", find="False")
     learner.teach(range(30), POOL.u[:30] > 0)
     assert (POOL.u[learner.query(10)] < 0).all()
+
+
+def test_a_learner_without_the_log_replaces_an_export_whose_labels_it_has():
+    for learner in (person(), ActiveLearner(POOL, "margin")):
+        learner.teach([0, 1], ["a", "b"])
+        export(learner, "out.csv")
+    assert pd.read_csv("out.csv").columns[-1] == "confidence"
