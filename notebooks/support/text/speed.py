@@ -1,8 +1,8 @@
 """How long a person waits for rows of text, with an empty cache of vectors.
 
-    python -m support.text.speed [references] [short_texts]
+    python -m support.text.speed [references] [short_search] [short_texts]
 
-Each takes a few minutes. A wait covers storing an answer, choosing a row and, in a search, the advice on
+Each takes a minute or two. A wait covers storing an answer, choosing a row and, in a search, the advice on
 stopping.
 """
 
@@ -36,16 +36,19 @@ STAGES, AT_A_STAGE = (
 type Measures = Iterator[tuple[str, float]]
 
 
-def short_texts(folder: Path) -> Measures:
-    """On banking77's questions, made distinct by a number."""
+def short_texts(folder: Path, name: str = "auto", **aims: str) -> Measures:
+    """`auto` on banking77's questions, made distinct by a number."""
     X, y = load_banking()
     rows = np.random.default_rng(0).integers(len(y), size=SHORT_TEXTS)
     texts = [f"{text} Ref {number}" for number, text in enumerate(X["text"].to_numpy()[rows])]
     pd.DataFrame({"text": texts}).to_csv(folder / "pool.csv", index=False)
-    searching = {"find": "card_arrival", "about": "Where is my card?"}
-    for name, aims in {"auto": {}, "find=": searching}.items():
-        options = {"pool": folder / "pool.csv", "log": folder / f"{name}.db", **aims}
-        yield from _sessions(f"{name}, short texts", options, y[rows], folder / name)
+    options = {"pool": folder / "pool.csv", "log": folder / f"{name}.db", **aims}
+    return _sessions(f"{name}, short texts", options, y[rows], folder / name)
+
+
+def short_search(folder: Path) -> Measures:
+    """A search of the same questions, from a sentence."""
+    return short_texts(folder, "find", find="card_arrival", about="Where is my card?")
 
 
 def references(folder: Path) -> Measures:
@@ -93,7 +96,7 @@ def _label(learner: ActiveLearner, y: Array, n: int) -> Iterator[None]:
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        for measure in (references, short_texts):
+        for measure in (references, short_search, short_texts):
             if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 for what, seconds in measure(Path(scratch)):
                     print(f"{what:55}{seconds:8.3f} CPU seconds, summed over the cores", flush=True)
