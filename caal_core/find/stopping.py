@@ -10,12 +10,13 @@ from bisect import bisect_left
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
+from math import exp, lgamma
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import hypergeom
 
 from caal_core.parts import Array
+from caal_core.solvers.compiling import compiled
 
 MAX_WINDOWS = 150  # with more finds than this, only some of the longer windows are tried
 NEVER = np.iinfo(np.int32).max  # the place from which a row can be asked, if it cannot be now
@@ -87,8 +88,7 @@ class RecallTest:
             return 1.0
         population = len(self.free) - hidden + finds + others
         drawn = finds + others + (more - hidden).clip(min=0)  # the hidden rows may come first
-        chances = hypergeom.cdf(finds, population, finds + missed - hidden, drawn)
-        return float(np.where(drawn > 0, chances, 1).min())
+        return float(hypergeometric_cdf(finds, population, finds + missed - hidden, drawn).min())
 
     def holds(self, recall: float, confidence: float, more: int = 0) -> bool:
         """Whether that recall has been shown, or would be after `more` rows without a find."""
@@ -111,6 +111,34 @@ class RecallTest:
         others = np.sort(self.joined[places]).searchsorted(starts, "right") - places.searchsorted(starts)
         finds = size - starts - (len(places) - places.searchsorted(starts))
         return _Windows(finds, others, len(self.free) - self.free.searchsorted(starts, "right"))
+
+
+@compiled
+def hypergeometric_cdf(most: Array, population: Array, marked: Array, drawn: Array) -> Array:
+    """`scipy.stats.hypergeom.cdf`, which takes too long to follow every answer in a large pool.
+
+    The tail that lies away from the mean is summed, each term from the last, until they no longer count.
+    """
+    chances = np.empty(len(most))
+    for i in range(len(most)):
+        N, K, n = population[i], marked[i], drawn[i]
+        is_lower = most[i] * N < K * n
+        k, tail = most[i] + (not is_lower), 0.0
+        if max(0, n + K - N) <= k <= min(K, n):
+            term = exp(_log_choose(K, k) + _log_choose(N - K, n - k) - _log_choose(N, n))
+            while term > 1e-17 * tail:
+                tail += term
+                if is_lower:
+                    term, k = term * k * (N - K - n + k) / ((K - k + 1) * (n - k + 1)), k - 1
+                else:
+                    term, k = term * (K - k) * (n - k) / ((k + 1) * (N - K - n + k + 1)), k + 1
+        chances[i] = tail if is_lower else 1 - tail
+    return chances
+
+
+@compiled
+def _log_choose(n: int, k: int) -> float:
+    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
 
 
 def _some(starts: Array) -> Array:

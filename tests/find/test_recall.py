@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import ndtri
+from scipy.stats import hypergeom
 
 from caal_core import ActiveLearner
 from caal_core.find.extrapolation import finds_left
-from caal_core.find.stopping import RecallTest
+from caal_core.find.stopping import RecallTest, hypergeometric_cdf
 from caal_core.labelling import prisma, read_batch, recall_estimate, withdraw_batch, write_batch
 from caal_core.labelling.recall import RecallEstimate
 from support.text import promise
@@ -29,6 +30,16 @@ def search(n, pool=X, y=Y, **options):
 def read(learner, n, y=Y):
     learner.teach(rows := learner.query(n), y[rows])
     return learner
+
+
+@pytest.mark.parametrize("size", [6, 300, 50_000])
+def test_the_hypergeometric_distribution_is_scipys(size):
+    rng = np.random.default_rng(size)
+    population = rng.integers(1, size, 100)
+    marked, drawn = rng.integers(1, population + 1, size=(2, 100))
+    most = (marked * drawn / population * rng.lognormal(0, 3 / size**0.5, 100)).astype(int)
+    theirs = hypergeom.cdf(most, population, marked, drawn)
+    assert hypergeometric_cdf(most, population, marked, drawn) == pytest.approx(theirs, rel=1e-7)
 
 
 def exact_p_value(hits, unread):
