@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,7 @@ class Preparer:
         for block in self._embeddings.values():
             self._others[block] = False
         self._reads_texts = declares("reads_texts")
+        self._text_note = getattr(method.model, "text_note", attrgetter("note"))  # how it reads them
         self._embeds_texts = (
             keeps
             and encoder.is_text
@@ -77,7 +79,7 @@ class Preparer:
             columns.loc[names, "note"] = (columns.loc[names, "note"] + f"; {note}").str.removeprefix("; ")
 
         if (texts := self.embedded_texts) is not None:
-            remark(self._encoder.text_columns, texts.note)
+            remark(self._encoder.text_columns, self._text_note(texts))
         if self._embeddings:
             names = columns["features"] > 0 if None in self._embeddings else list(self._embeddings)
             columns.loc[names, "treatment"] = "embedding"
