@@ -10,13 +10,13 @@ from typing import Any, ClassVar, NoReturn
 import numpy as np
 from scipy import sparse
 from scipy.linalg.blas import dsyr
+from scipy.linalg.lapack import dposv, dpotri
 from scipy.special import logit, softmax
 from sklearn.neighbors import NearestNeighbors
 
 from caal_core.parts import Array, Model, Rows, State, TrainingSet
 from caal_core.solvers.caching import CacheByRows
 from caal_core.solvers.compiling import compiled
-from caal_core.solvers.inverse import sparse_inverse
 
 RIDGE = 1e-6  # holds a component without labels at f = ½
 MAX_UPDATES = 50  # with more new labels than this, inverting afresh is quicker
@@ -112,8 +112,10 @@ class HarmonicField(Model):
         self._free = free = np.isnan(self._known).nonzero()[0]
         self.h = np.nan_to_num(self._known)
         laplacian = sparse.diags(np.ravel(self.weights.sum(axis=1)) + RIDGE) - self.weights
-        self._G = sparse_inverse(laplacian.tocsr()[free][:, free])
-        self.h[free] = self._G @ (self.weights[free] @ self.h)
+        self._G = laplacian.tocsr()[free][:, free].toarray()
+        if len(free):  # by Cholesky's factor, in place
+            factor, self.h[free], _ = dposv(self._G.T, self.weights[free] @ self.h, overwrite_a=True)
+            self._G = dpotri(factor, overwrite_c=True)[0].T
 
     def _fix(self, node: int, value: float) -> None:
         k = self._free.searchsorted(node)

@@ -4,8 +4,6 @@ import pickle
 import numpy as np
 import pytest
 import reference
-from scipy import sparse
-from scipy.sparse import csgraph
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
@@ -17,7 +15,6 @@ from caal_core.models.harmonic import Harmonic
 from caal_core.parts import Rows, State, TrainingSet
 from caal_core.queries import sampling
 from caal_core.queries.maxmin import MaxMin
-from caal_core.solvers import inverse
 
 
 def problem(seed, n=60):
@@ -136,13 +133,6 @@ def test_simple_and_maxmin_match_brute_force(seed):
 def test_methods_that_are_their_model_refuse_a_classifier(name):
     with pytest.raises(ValueError, match="takes no classifier"):
         ActiveLearner(np.eye(3), name, LogisticRegression())
-
-
-def test_the_sparse_inverse_matches_a_dense_one(monkeypatch):
-    monkeypatch.setattr(inverse, "BLOCK", 16)
-    W = sparse.random(70, 70, density=0.03, random_state=0)  # with components that the ridge alone holds
-    A = (csgraph.laplacian(W + W.T) + 1e-6 * sparse.eye(70)).tocsr()
-    np.testing.assert_allclose(inverse.sparse_inverse(A), np.linalg.inv(A.toarray()), rtol=1e-7, atol=1e-7)
 
 
 @pytest.mark.parametrize("method", ["caal", "harmonic", "tsvm", "qbm"])
