@@ -39,6 +39,7 @@ class Claim:
     by_set : on how many sets the comparison was won, tied and lost.
     obstacle : why the claim is not testable, if it is not.
     key : whether it is one of the few that matter most.
+    notebook, figure : the notebook that measures it, and the file in `figures/` that shows it.
     """
 
     place: str
@@ -53,6 +54,8 @@ class Claim:
     by_set: str = ""
     obstacle: str = ""
     key: bool = False
+    notebook: str = ""
+    figure: str = ""
 
     @property
     def verdict(self) -> str:
@@ -98,21 +101,33 @@ def as_table(claims: Iterable[Claim]) -> pd.DataFrame:
         }
         rows.append(asdict(claim) | judged)
     columns = "place key claim variant verdict published ours low high unit claimed by_set measure obstacle"
-    return pd.DataFrame(rows, columns=columns.split()).astype({"key": bool})
+    return pd.DataFrame(rows, columns=[*columns.split(), "notebook", "figure"]).astype({"key": bool})
 
 
-def as_markdown(claims: pd.DataFrame) -> str:
-    """Rows of `claims.csv` as a table to read."""
-    lines = ["| Claim | Variant | Published | Ours (95% interval) | Verdict |", "| --- " * 5 + "|"]
-    last = None
-    for row in claims.fillna({"variant": ""}).to_dict("records"):
+def as_markdown(claims: pd.DataFrame, measures: bool = True) -> str:
+    """Rows of `claims.csv` as a table to read, in a notebook or a page of the manual."""
+    if claims.empty:
+        return "There are none."
+    rows, last = [], dict[str, str]()
+    for row in claims.fillna({"variant": "", "obstacle": ""}).to_dict("records"):
         interval = "" if isnan(row["low"]) else f" ({_number(row['low'])} to {_number(row['high'])})"
-        statement = "" if row["claim"] == last else f"{row['claim']} ({row['place']})"
-        published = "" if isnan(row["published"]) else _number(row["published"])
-        ours = f"{_number(row['ours'])}{interval} {row['unit']}"
-        lines.append(f"| {statement} | {row['variant']} | {published} | {ours} | **{row['verdict']}** |")
-        last = row["claim"]
-    return "\n".join(lines)
+        links = (
+            f"[{row['place']}](../figures/{row['figure']}), [notebook](../notebooks/{row['notebook']}.ipynb)"
+        )
+        cells = {
+            "Claim": row["claim"],
+            "Variant": row["variant"],
+            **({"Measured": row["measure"]} if measures else {}),
+            "Claimed": row["claimed"]
+            + ("" if isnan(row["published"]) else f"; paper {_number(row['published'])}"),
+            "Ours (95% interval)": f"{_number(row['ours'])}{interval} {row['unit']}",
+            "Verdict": f"**{row['verdict']}**" + (f". {row['obstacle']}" if row["obstacle"] else ""),
+            "See": links,
+        }
+        repeats = ("Claim", "Measured", "See") if cells["Claim"] == last.get("Claim") else ()
+        rows.append(["" if name in repeats and text == last[name] else text for name, text in cells.items()])
+        last = cells
+    return "\n".join(f"| {' | '.join(row)} |" for row in [list(last), ["---"] * len(last), *rows])
 
 
 def _number(value: float) -> str:

@@ -1,11 +1,13 @@
 """What every notebook does with its parameters: how much to run, on which sets, and where results go."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 from IPython.display import Image, Markdown, display
 from matplotlib.figure import Figure
@@ -21,6 +23,8 @@ PROFILES = ("demo", "quick", "paper", "extended")
 FIGURES = Path(__file__).parents[2] / "figures"  # the committed ones
 SHOWN_WIDTH = 1000  # pixels, at most, of an image stored in a notebook
 
+type Size = tuple[int, int | None]  # runs and cycles
+
 
 class NothingToRun(ValueError):
     """None of the data sets that a notebook needs was asked for or can be had."""
@@ -33,8 +37,8 @@ class Study:
     ----------
     profile : "demo" takes seconds on bundled data, "quick" a little longer, and the others run in full.
     datasets : the data sets to use, as a list or with commas between. None leaves them to the notebook.
-    output : the folder for figures and tables; None saves nothing. Only a full run with nothing changed
-        may write to the repository's `figures/`.
+    output : the folder for figures and tables, from the repository's top; None saves nothing. Only a full
+        run with nothing changed may write to the repository's `figures/`.
     scheduler : the address of a Dask scheduler.
     **settings : those of `Settings`.
 
@@ -57,7 +61,7 @@ class Study:
         self.profile, self.scheduler = profile, scheduler or None
         self.full = profile in ("paper", "extended")
         self.datasets = as_names(datasets)
-        self.output = Path(output) if output else None
+        self.output = _top() / Path(output).expanduser() if output else None
         self.settings = Settings(**settings)
         self.customised = bool(self.datasets or self.settings.changed())
         self.is_reference = self.full and not self.customised  # the run that the committed figures come from
@@ -66,18 +70,37 @@ class Study:
                 "figures/ holds the full protocol's results, which this run would overwrite. "
                 "Give another output folder, such as figures/mine."
             )
+        if self.output:
+            print(f"Figures and tables are saved in {self.output}.")
+        self._stamp = ""  # what a figure says of a run that is not the full one
         plt.rcParams.update(plots.PAPER_STYLE)
+
+    @staticmethod
+    def of(parameters: Mapping[str, Any]) -> Study:
+        """The study of a notebook's `globals()`, which hold its parameters."""
+        names = ["profile", "datasets", "output", "scheduler", *(field.name for field in fields(Settings))]
+        return Study(**{name: parameters[name] for name in names if name in parameters})
 
     def pick[T](self, *, demo: T, quick: T, full: T) -> T:
         """The value for this profile."""
         return full if self.full else demo if self.profile == "demo" else quick
 
-    def size[T](
-        self, *, demo: tuple[int, T], quick: tuple[int, T], full: tuple[int, T]
-    ) -> tuple[int, T | int]:
-        """The runs and cycles that were asked for, or else this profile's."""
+    def size(self, *, demo: Size, quick: Size, full: Size) -> dict[str, Any]:
+        """Arguments for `sweep`: the runs and cycles asked for or else this profile's, and where to run.
+
+        From here on, figures of any but the full, unchanged run say so.
+        """
+        if not self.is_reference:
+            changes = [
+                *self.datasets,
+                *(f"{name} = {value}" for name, value in self.settings.changed().items()),
+            ]
+            length = "Changed run" if self.full else "Short run"
+            self._stamp = ", ".join([length, *changes]) + ": not the committed figure"
         runs, cycles = self.pick(demo=demo, quick=quick, full=full)
-        return self.settings.runs or runs, self.settings.cycles or cycles
+        size = {"runs": self.settings.runs or runs, "cycles": self.settings.cycles or cycles}
+        batches = {"batch_size": self.settings.batch_size} if self.settings.batch_size else {}
+        return size | batches | self._where
 
     def choose(self, default: Iterable[str]) -> list[str]:
         """The sets that were asked for, every one of which must be had, or else those of `default`."""
@@ -107,19 +130,25 @@ class Study:
         """`caal_core.sweep`, with a progress bar only for a full run that someone is watching."""
         if not len(datasets):
             raise NothingToRun("none of its data sets is asked for and available")
-        ours: dict[str, Any] = {"scheduler": self.scheduler, "progress": self.full and self.output is None}
-        if self.profile == "demo":  # starting workers would take longer than the runs
-            ours["n_jobs"] = 1
-        return sweep(datasets, methods, **ours | options)
+        return sweep(datasets, methods, **self._where | options)
 
     def check(self, holds: Any, finding: str) -> None:
-        """Insist on a finding. With other sets or settings it may fairly fail, and is only reported."""
-        if not (holds or self.customised):
+        """Insist on a finding, which is a truth value or one for each case, and untested without cases.
+
+        With other sets or settings it may fairly fail, and is only reported.
+        """
+        cases = np.ravel([] if holds is None else holds)
+        if len(cases) and cases.all():
+            print(f"Checked: {finding}.")
+        elif self.customised:
+            print(f"{'Not found with these settings' if len(cases) else 'Cannot be tested here'}: {finding}.")
+        else:
             raise AssertionError(f"This run does not bear out that {finding}.")
-        print(f"Checked: {finding}." if holds else f"With these settings it is not so that {finding}.")
 
     def save(self, figure: Figure, name: str, numbers: pd.DataFrame) -> None:
         """Show the figure, and save it as PNG and PDF with the plotted numbers beside it."""
+        if self._stamp:
+            figure.text(0.5, 1.005, self._stamp, ha="center", va="bottom", style="italic", size="small")
         if self.output is not None:
             plots.save_figure(figure, self._path(name))
             _write(numbers, self._path(f"{name}.csv"), digits=5)
@@ -132,15 +161,24 @@ class Study:
             _write(table, self._path(f"{name}.csv"), digits=6)
         return table
 
+    def save_large_table(self, table: pd.DataFrame, name: str) -> None:
+        """Save the table as CSV, compressed."""
+        if self.output is not None:
+            _write(table, self._path(f"{name}.csv.gz"), digits=6, compression={"method": "gzip", "mtime": 0})
+
     def load_table(self, name: str) -> pd.DataFrame | None:
         """What a notebook has saved under this name: in the output folder or, without one, in `figures/`."""
         path = _committed(f"{name}.csv") if self.output is None else self.output / f"{name}.csv"
         return pd.read_csv(path) if path and path.is_file() else None
 
+    def committed_table(self, name: str) -> pd.DataFrame | None:
+        """The full run's table of this name, if it is in `figures/`."""
+        return pd.read_csv(path) if (path := _committed(f"{name}.csv")) else None
+
     def show_full(self, name: str) -> None:
         """Show the committed figure of this name, if there is one and this run did not make it."""
         if not self.is_reference and (path := _committed(f"{name}.png")):
-            display(Markdown(f"At the full protocol (`figures/{path.name}`):"))
+            display(Markdown(f"**The full run** (`figures/{path.name}`):"))
             with Picture.open(path) as stored:
                 picture = stored.convert("RGB")
             picture.thumbnail((min(SHOWN_WIDTH, picture.width * 100 // plots.SAVED_DPI), picture.height))
@@ -151,14 +189,20 @@ class Study:
         display(Markdown(f"**{caption}**"), self.save_table(table, name))
         if with_full and not self.is_reference and (path := _committed(f"{name}.csv")):
             full = pd.read_csv(path, index_col=list(range(table.index.nlevels)), keep_default_na=False)
-            display(Markdown(f"**At the full protocol** (`figures/{path.name}`):"), full)
+            display(Markdown(f"**The full run** (`figures/{path.name}`):"), full)
 
     def show_verdicts(self, place: str, about: str = "") -> None:
         """Show the committed verdicts at a place such as "CAAL Fig. 3", or those that mention `about`."""
-        if path := _committed("claims.csv"):
-            claims = pd.read_csv(path)
-            table = as_markdown(claims[(claims["place"] == place) & claims["claim"].str.contains(about)])
-            display(Markdown(f"Verdicts at the full protocol (`figures/claims.csv`):\n\n{table}"))
+        if (claims := self.committed_table("claims")) is not None:
+            own = claims[(claims["place"] == place) & claims["claim"].str.contains(about, regex=False)]
+            display(Markdown(f"**Verdicts on the full run** (`figures/claims.csv`):\n\n{as_markdown(own)}"))
+
+    @property
+    def _where(self) -> dict[str, Any]:
+        here = (
+            {"n_jobs": 1} if self.profile == "demo" else {}
+        )  # starting workers would take longer than the runs
+        return {"scheduler": self.scheduler, "progress": self.full and self.output is None, **here}
 
     def _path(self, name: str) -> Path:
         assert self.output is not None
@@ -186,16 +230,21 @@ def unavailable(names: Iterable[str]) -> dict[str, str]:
     return reasons
 
 
-def _committed(file: str) -> Path | None:
+def _top() -> Path:
     """Papermill runs a notebook at the repository's top, and Jupyter in the notebook's own folder."""
-    tops = (Path.cwd(), Path.cwd().parent, FIGURES.parent)
-    return next((path for top in tops if (path := top / "figures" / file).is_file()), None)
+    return Path.cwd().parent if Path.cwd().name == "notebooks" else Path.cwd()
+
+
+def _committed(file: str) -> Path | None:
+    return next(
+        (path for top in (_top(), FIGURES.parent) if (path := top / "figures" / file).is_file()), None
+    )
 
 
 def _show(picture: Picture.Image) -> None:
     display(Image(plots.compact_png(picture)))
 
 
-def _write(table: pd.DataFrame, path: Path, digits: int) -> None:
+def _write(table: pd.DataFrame, path: Path, digits: int, **options: Any) -> None:
     named = any(table.index.names) or not pd.api.types.is_integer_dtype(table.index)
-    table.to_csv(path, index=named, float_format=f"%.{digits}g", lineterminator="\n")
+    table.to_csv(path, index=named, float_format=f"%.{digits}g", lineterminator="\n", **options)

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, fields
 from typing import Any
 
+from caal_core.caal.augmentation import THRESHOLDS
+
 PREDICTIONS = ("sign", "platt")
 _NUMBERS = {  # the type and the least value of each
     "K": (float, 0),
@@ -23,6 +25,7 @@ class Settings:
     Parameters
     ----------
     K, Jr, r : CAAL's decay, the neighbours that make a row dense, and the radius (None measures it).
+    threshold : the reading of CAAL's Algorithm 1, as for `ClassAugmenter`.
     k : QBM's number of labelled neighbours.
     runs, cycles, batch_size : the runs on each set, the batches in each run, and the rows in each batch.
     predict : whether CAAL's SVM predicts by the "sign" of its score, by "platt"'s sigmoid, or "both" ways.
@@ -36,6 +39,7 @@ class Settings:
     K: float = 3
     Jr: int = 5
     r: float | None = None
+    threshold: str = THRESHOLDS[0]
     k: int = 5
     runs: int | None = None
     cycles: int | None = None
@@ -49,11 +53,13 @@ class Settings:
             setattr(self, name, number)
         if self.predict not in (*PREDICTIONS, "both", None):
             raise ValueError(f"predict must be 'sign', 'platt' or 'both', not {self.predict!r}.")
+        if self.threshold not in THRESHOLDS:
+            raise ValueError(f"threshold must be one of {', '.join(THRESHOLDS)}, not {self.threshold!r}.")
 
-    def predictions(self, default: str = "both") -> tuple[str, ...]:
+    @property
+    def ways(self) -> tuple[str, ...]:
         """The ways of predicting to run."""
-        chosen = self.predict or default
-        return PREDICTIONS if chosen == "both" else (chosen,)
+        return PREDICTIONS if self.predict in (None, "both") else (str(self.predict),)
 
     def changed(self) -> dict[str, Any]:
         """The settings that differ from their defaults."""

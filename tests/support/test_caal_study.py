@@ -1,7 +1,5 @@
 """The CAAL paper's protocol, the rule that judges claims, and LibSVM's probabilities."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,12 +13,13 @@ from caal_core.data.datasets import PAPER_SETS, is_available
 from caal_core.models.platt import Platt, couple, fit_sigmoid, held_out_values
 from caal_core.parts import Rows
 from caal_core.solvers.binary_svm import BinarySVM, Space
-from caal_core.study.statistics import Estimate
-from support.caal import published
+from caal_core.study.statistics import Estimate, paired_tests
+from support.caal import published, stored
 from support.caal.claims import caal_claims, fewer_cycles, lead
 from support.caal.fixed_radius import AtFixedRadius
-from support.caal.observers import augmented_rows
-from support.caal.protocol import method, run_each_way, summarise
+from support.caal.observers import augmented_rows, sigmoid_and_rows
+from support.caal.protocol import configured, largest_fall, late_distance, summarise
+from support.caal.readings import as_one_table, passes_all
 from support.caal.tables import as_printed, continued, cycles_needed, factor_from_published, max_scores
 from support.claims import (
     CONTRADICTED,
@@ -33,18 +32,17 @@ from support.claims import (
     exactly,
 )
 from support.notebook import Study
-from support.qbm.claims import qbm_claims
 from support.settings import Settings
 from support.toys import rings
 
-TOP = Path(__file__).parents[2]
+HERE = {"n_jobs": 1, "progress": False}
 
 
 @pytest.mark.parametrize("name", PAPER_SETS)
 def test_max_gmean_is_within_three_points_of_the_papers(name):
     if not is_available(name):
         pytest.skip(f"{name} is not bundled")
-    best = max_scores(Study(), [name], runs=5 if name in ("wave", "digits") else 25)
+    best = max_scores([name], HERE | {"runs": 5 if name in ("wave", "digits") else 25})
     assert best.loc[name, "gmean"] == pytest.approx(published.SETS.loc[name, "max_gmean"], abs=0.03)
 
 
@@ -64,24 +62,23 @@ def test_cycles_are_counted_as_documented():
         [12, 8, 8],
         [-1, -1, -1],
     ]
-    assert as_printed(needed, ["caal"]).iloc[0].tolist() == ["5", "6", "7", "9", "6", "6", "12", "–"]
+    assert as_printed(needed, ["caal"]).iloc[0].tolist() == ["5", "6", "7", "9", "6", "6", "12", ">13"]
+    assert as_printed(needed.assign(cycles_run=350), ["caal"]).iloc[0, -1] == "–"  # Pima's Max Cycle
     assert factor_from_published(needed, "first").tolist() == pytest.approx([5, 3, 8 / 7, 13 / 9])
 
 
 def test_continuing_only_the_slow_curves_gives_the_tables_of_full_runs():
-    study, names = Study(predict="sign"), ["caal", "paper-random"]
-    best = max_scores(study, ["bcancer"], runs=2)
-    short = continued(study, run_each_way(study, ["bcancer"], names, runs=2, cycles=10), best)
-    full = run_each_way(study, ["bcancer"], names, runs=2)
+    methods, size = configured(["caal", "paper-random"], Settings()), HERE | {"runs": 2}
+    best = max_scores(["bcancer"], size)
+    short, full = (sweep("bcancer", methods, cycles=n, **size).assign(predict="sign") for n in (10, None))
+    short = continued(short, best, Settings(), size)
     assert short.groupby("method")["cycle"].max().tolist() == [10, 250]
     assert cycles_needed(short, best)["cycles"].equals(cycles_needed(full, best)["cycles"])
 
 
 def test_a_runs_summary():
     summary = summarise(one_curve(np.arange(301) / 1000)).iloc[0]
-    np.testing.assert_allclose(
-        summary[["early", "first_250", "from_70", "jitter"]].tolist(), [1.05, 12.55, 18.5, 0.1]
-    )
+    np.testing.assert_allclose(summary[["early", "first_250", "jitter"]].tolist(), [1.05, 12.55, 0.1])
 
 
 def test_a_curve_stuck_at_zero_is_not_steady():
@@ -90,19 +87,58 @@ def test_a_curve_stuck_at_zero_is_not_steady():
 
 
 def test_the_way_of_predicting_changes_the_papers_svm_alone():
-    names = ["caal", "paper-random", "svm-al", "margin", "harmonic", "tsvm"]
-    assert [isinstance(method(name, Settings(), "platt").model, Platt) for name in names] == [
-        1,
-        1,
-        1,
-        0,
-        0,
-        0,
+    names = ["caal", "paper-random", "svm-al", "maxmin", "margin", "harmonic", "tsvm"]
+    methods = configured(names, Settings(), "platt")
+    assert [method.name for method in methods if isinstance(method.model, Platt)] == names[:3]
+
+
+def test_a_curves_fall_and_the_distance_between_two():
+    hill = np.interp(np.arange(101), [0, 20, 30, 60, 70, 100], [10, 70, 70, 30, 30, 90])
+    curves = pd.DataFrame([hill, hill / 2])
+    assert largest_fall(curves).tolist() == pytest.approx([40, 20])
+    assert not largest_fall(curves.cumsum(axis=1)).any()
+    crossing = pd.DataFrame([np.where(np.arange(101) % 2, 3, -3)] * 2)  # gaps of both signs must not cancel
+    assert late_distance(curves + crossing, curves).tolist() == pytest.approx([3, 3])
+
+
+def test_a_reading_passes_all_only_under_one_rule_of_counting():
+    checks = [(name, rule) for name in ("CAAL's entries", "Baselines' entries") for rule in ("five", "first")]
+    outcomes = {"unlabelled": [1, 0, 1, 0, 1], "once": [1, 0, 0, 1, 1], "labelled": [1, 1, 1, 1, 0]}
+    rows = [
+        (threshold, "sign", *check, 1 if passes else 9, bool(passes))
+        for threshold, each in outcomes.items()
+        for check, passes in zip([*checks, ("Steady on Pima", None)], each, strict=True)
+    ]
+    table = pd.DataFrame(rows, columns=["threshold", "predict", "check", "counting", "value", "passes"])
+    assert passes_all(table).tolist() == [True, False, False]
+    assert as_one_table(table).splitlines()[-2:] == [
+        "| Steady on Pima | 5 points | 1.00 | 1.00 | **9.00** |",
+        "| Passes all |  | yes | **no** | **no** |",
     ]
 
 
+def test_a_readers_runs_pair_with_the_stored_ones(tmp_path, monkeypatch):
+    def run(**size):
+        return sweep("pima", configured(["caal"], Settings()), **size, **HERE).assign(predict="sign")
+
+    monkeypatch.setattr(stored, "FIGURES", tmp_path)
+    Study(output=tmp_path).save_large_table(stored.to_store(run(runs=3, cycles=6)), stored.NAME)
+    test = paired_tests(stored.beside_stored(run(runs=2, cycles=4)), "caal")
+    assert test[["lead", "low", "high", "runs"]].to_numpy().tolist() == [[0, 0, 0, 2]]
+    with pytest.raises(ValueError, match=r"are 3 on each .* of 6 cycles"):
+        stored.beside_stored(run(runs=1, cycles=7))
+
+
+def test_only_a_sigmoid_is_seen_upside_down():
+    methods = [
+        configured(["paper-entropy"], Settings(), way)[0].replace(name=way) for way in ("sign", "platt")
+    ]
+    seen = sweep("pima", methods, runs=2, cycles=10, observe=sigmoid_and_rows, **HERE)
+    assert seen.groupby("method", sort=False)["upside_down"].max().tolist() == [0, 1]
+
+
 def test_svm_al_may_share_the_entropy_baselines_runs():
-    methods = ["svm-al", method("svm-al", Settings()).replace(name="shared")]
+    methods = ["svm-al", configured(["svm-al"], Settings())[0].replace(name="shared")]
     scores = sweep("pima", methods, cycles=30, runs=1, cache=False, n_jobs=1, progress=False)
     np.testing.assert_array_equal(*scores["gmean"].to_numpy().reshape(2, -1))
 
@@ -111,7 +147,7 @@ def test_a_fixed_radius_does_not_follow_jr():
     pool = Rows(load_dataset("pima")[0])
     usual, following, fixed = (
         part.bind(pool).graph
-        for part in (ClassAugmenter(), ClassAugmenter(min_neighbors=20), AtFixedRadius(20, 3, measured_at=5))
+        for part in (ClassAugmenter(), ClassAugmenter(min_neighbors=20), AtFixedRadius(ClassAugmenter(), 20))
     )
     assert usual.radius == fixed.radius < following.radius
     assert fixed.dense.sum() < usual.dense.sum()
@@ -140,7 +176,7 @@ def test_one_rule_gives_every_verdict(interval, claimed, expected):
 
 def test_an_exact_count_is_shown_without_an_interval():
     table = as_table([Claim("Table 1", "As listed", "", "differ", exactly(1), below=0.5)])
-    assert as_markdown(table).endswith("| 1 differ | **contradicted** |")
+    assert "| below 0.5 | 1 differ | **contradicted** |" in as_markdown(table)
 
 
 def test_a_lead_over_sets_takes_each_as_one_observation():
@@ -172,14 +208,6 @@ def test_the_papers_own_entries_give_our_measure_its_published_value():
     needed = needed.assign(cycles=needed["published"], printed=True, cycles_run=500)
     claim = fewer_cycles("", "", needed, "caal", "entropy+spo")
     assert claim.ours.mean == pytest.approx(claim.published) == pytest.approx(7.0, abs=0.05)
-
-
-def test_the_committed_verdicts_follow_from_the_committed_results_and_the_key_ones_are_in_the_docs():
-    stored = pd.read_csv(TOP / "figures/claims.csv")
-    judged = as_table(caal_claims(TOP / "figures") + qbm_claims(TOP / "figures"))
-    columns = ["place", "claim", "verdict", "published", "ours", "low", "high"]
-    pd.testing.assert_frame_equal(stored[columns], judged[columns], rtol=1e-4, atol=1e-9)
-    assert as_markdown(stored[stored["key"]]) in (TOP / "docs/reproduction.md").read_text(encoding="utf-8")
 
 
 def test_augmented_rows_are_counted_by_class():

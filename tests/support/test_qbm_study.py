@@ -1,7 +1,5 @@
 """The QBM paper's protocol, and the rules that judge its claims."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +11,7 @@ from caal_core.data.datasets import is_available
 from support.claims import CONTRADICTED, NOT_TESTABLE, OURS, SUPPORTED
 from support.qbm.claims import qbm_claims
 from support.qbm.plots import with_lead
-from support.qbm.protocol import CLASSIFIERS, FIGURES, Experiment, accuracies, rivals
+from support.qbm.protocol import CLASSIFIERS, FEW_TOPICS, FIGURES, Experiment, accuracies, rivals
 
 ROUNDS = np.arange(13)
 
@@ -75,6 +73,18 @@ def test_random_batches_cannot_test_qbm_however_well_it_does(tmp_path):
     assert papers_verdicts(tmp_path) == [NOT_TESTABLE, NOT_TESTABLE, CONTRADICTED]
 
 
+def test_figures_7_and_8_are_judged_on_topics_where_words_cannot_test_them(tmp_path):
+    boosted = {setting: number for setting, number in FIGURES.items() if number >= 7}
+    words = save_runs(tmp_path, as_published, fallback=1.0, figures=boosted)
+    pd.concat([words, words.assign(variant=FEW_TOPICS, fallback=0.0)]).to_csv(tmp_path / "qbm_runs.csv")
+    claims = [claim for claim in qbm_claims(tmp_path) if claim.place != OURS and "QBM" in claim.claim]
+    verdicts = {(claim.variant, claim.verdict, claim.figure) for claim in claims if claim.unit == "points"}
+    assert verdicts == {
+        *(("", NOT_TESTABLE, f"qbm_fig{number}.png") for number in (7, 8)),
+        *((FEW_TOPICS, SUPPORTED, f"qbm_fig{number}_topics.png") for number in (7, 8)),
+    }
+
+
 def test_each_baseline_is_judged_apart_with_the_paired_interval(tmp_path):
     leads = {"qbm": 1, "uncertainty": 2, "random": 0}
     runs = save_runs(tmp_path, lambda _, method: leads[method], figures={("graphics-windows", "SVM"): 6})
@@ -93,8 +103,10 @@ def test_no_results_give_no_claims(tmp_path):
 @pytest.mark.parametrize("classifier", CLASSIFIERS)
 def test_methods_share_their_first_labels_and_end_with_the_whole_pool(classifier):
     experiment = Experiment.on("pima")._replace(batch_size=200)
-    here = partial(sweep, n_jobs=1, cache=False, progress=False)
-    runs = experiment.run(here, rivals(model=CLASSIFIERS[classifier]), runs=2)
+    methods = rivals(cv=True, model=CLASSIFIERS[classifier])
+    runs = sweep(
+        experiment.data, methods, runs=2, n_jobs=1, cache=False, progress=False, **experiment.protocol
+    )
     assert runs["n_labels"].unique().tolist() == [66, 266, 466, 666, 669]
     spread = accuracies(runs).groupby("run").std()
     assert not spread[0].any()

@@ -181,7 +181,7 @@ def _runs_in_words(runs: pd.Series, average: bool, bands: bool) -> str:
 def _legend(figure: Figure, by_method: Mapping[str, Look], words: Mapping[str, str], note: str) -> None:
     drawn: dict[str, Line2D] = {str(line.get_label()): line for ax in figure.axes for line in ax.lines}
     names = [words.get(name, plain(name)) for name in by_method]
-    fitting = int(figure.get_figwidth() * 11 / (max(map(len, names)) + 8)) or 1
+    fitting = int(figure.get_figwidth() * 16 / (max(map(len, names)) + 11)) or 1
     figure.legend(
         [drawn[name] for name in by_method],
         names,

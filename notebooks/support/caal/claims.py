@@ -15,8 +15,10 @@ from scipy.stats import binomtest
 
 from caal_core.study.statistics import FIVE_FOLD, Estimate, estimate, paired_leads
 from support.caal import published
-from support.caal.protocol import RIVALS
-from support.caal.sensitivity import FIXED, QUANTILE
+from support.caal.checks import CHECKS
+from support.caal.protocol import WAYS
+from support.caal.readings import passes_all
+from support.caal.sensitivity import FIXED, QUANTILE, held_out_spreads
 from support.caal.tables import counted, factor_from_published
 from support.claims import OURS, Claim, exactly, saved_results
 
@@ -26,35 +28,40 @@ MEASURES = {
     "early": "G-mean over cycles 1-20",
     "first_100": "G-mean over cycles 1-100",
     "first_250": "G-mean over cycles 1-250",
-    "from_70": "G-mean from cycle 70",
     "jitter": "Mean step of G-mean in cycles 1-100, but for steps from zero to zero",
 }
 
 
 def caal_claims(folder: Path, datasets: Sequence[str] = ()) -> list[Claim]:
     """The claims whose tables are in the folder, each under every way of predicting that was run."""
-    judges: dict[str, Callable[[pd.DataFrame], Iterator[Claim]]] = {
-        "caal_table1": _data,
-        "caal_fig2_drops": _cold_start,
-        "caal_max_gmean": _max_gmean,
-        "caal_peaks": _peaks,
-        "caal_cycles": _tables,
-        "caal_tables_runs": _steadiness,
-        "caal_fig3_runs": _figure_3,
-        "caal_fig4_runs": _figure_4,
-        "caal_fig4_all_runs": _ablation,
-        "caal_rivals_runs": _rivals,
-        "caal_harmonic_runs": _harmonic_at_half,
-        "caal_times": _times,
-        "sensitivity_runs": _sensitivity,
-        "sensitivity_augmented": _fading,
-        "caal_classifiers_runs": _classifiers,
-    }
+    sources: list[tuple[str, Callable[[pd.DataFrame], Iterator[Claim]], str, str]] = [
+        # The table, what judges it, the notebook that saves it, and the figure, in which {} is the way.
+        ("caal_table1", _data, "caal_table1", "caal_table1.csv"),
+        ("caal_fig2_drops", _cold_start, "caal_fig2", "caal_fig2_drops.png"),
+        ("caal_max_gmean", _max_gmean, "caal_table2-3", "caal_max_gmean.csv"),
+        ("caal_peaks", _peaks, "caal_table2-3", "caal_peaks.csv"),
+        ("caal_cycles", _tables, "caal_table2-3", "caal_table2.csv"),
+        ("caal_tables_runs", _steadiness, "caal_table2-3", "caal_curves_spo_{}.png"),
+        ("caal_fig3_runs", _figure_3, "caal_fig3", "caal_fig3.png"),
+        ("caal_fig4_runs", _figure_4, "caal_fig4", "caal_fig4.png"),
+        ("caal_fig4_shapes", _shapes, "caal_fig4", "caal_fig4.png"),
+        ("caal_fig4_all_runs", _ablation, "caal_fig4", "caal_fig4_all_{}.png"),
+        ("caal_rivals_runs", _rivals, "caal_fig5-6", "caal_fig6.png"),
+        ("caal_harmonic_runs", _harmonic_at_half, "caal_fig5-6", "caal_harmonic.csv"),
+        ("caal_times", _times, "caal_fig5-6", "caal_times.csv"),
+        ("sensitivity_runs", _sensitivity, "caal_sensitivity", "sensitivity_{}.png"),
+        ("sensitivity_augmented", _fading, "caal_sensitivity", "sensitivity_augmented.png"),
+        ("caal_readings_runs", _thresholds, "caal_readings", "caal_readings_{}.png"),
+        ("caal_cap_runs", _cap, "caal_readings", "caal_cap.csv"),
+        ("caal_classifiers_runs", _classifiers, "caal_classifiers", "caal_classifiers.png"),
+    ]
     claims = []
-    for name, judge in judges.items():
+    for name, judge, notebook, figure in sources:
         if len(table := saved_results(folder / f"{name}.csv", datasets)):
             for way, own in table.groupby("predict", sort=False) if "predict" in table else [("", table)]:
-                claims += [_under(str(way), claim) for claim in judge(own)]
+                claims += [_placed(claim, str(way), notebook, figure) for claim in judge(own)]
+    if not datasets and (checks := folder / "caal_readings.csv").is_file():
+        claims.append(_some_reading(pd.read_csv(checks)))
     order = list(dict.fromkeys(claim.claim for claim in claims))
     return sorted(claims, key=lambda claim: order.index(claim.claim))
 
@@ -149,9 +156,7 @@ def _tables(entries: pd.DataFrame) -> Iterator[Claim]:
         yield fewer_cycles(place, f"{claim} by the F-measure", by_f_measure, "caal", worse)
     for query in ("entropy", "random"):
         claim = f"SPO speeds up {query}"
-        yield fewer_cycles(
-            "CAAL Table 3", claim, needed, f"{query}+spo", f"paper-{query}", key=query == "entropy"
-        )
+        yield fewer_cycles("CAAL Table 3", claim, needed, f"{query}+spo", f"paper-{query}")
     yield fewer_cycles(
         OURS, "CAAL needs fewer cycles than margin on a balanced SVM", needed, "caal", "margin"
     )
@@ -160,7 +165,8 @@ def _tables(entries: pd.DataFrame) -> Iterator[Claim]:
 def _steadiness(runs: pd.DataFrame) -> Iterator[Claim]:
     for query in ("entropy", "random"):
         yield lead("CAAL Table 3", f"SPO steadies {query}", runs, "jitter", f"paper-{query}", f"{query}+spo")
-    yield lead(OURS, "CAAL starts better than margin on a balanced SVM", runs, "early", "caal", "margin")
+    claim = "CAAL starts better than margin on a balanced SVM"
+    yield lead(OURS, claim, runs, "early", "caal", "margin", figure="caal_curves_{}.png")
 
 
 def _figure_3(runs: pd.DataFrame) -> Iterator[Claim]:
@@ -171,16 +177,25 @@ def _figure_3(runs: pd.DataFrame) -> Iterator[Claim]:
 
 
 def _figure_4(runs: pd.DataFrame) -> Iterator[Claim]:
-    compared = partial(lead, "CAAL Fig. 4", runs=runs, higher="caal")
-    yield compared(f"Augmentation lifts the start on {_named(runs)}", column="early", lower="entropy+spo")
-    if runs["from_70"].notna().any():
-        claim = f"With and without it, the curves meet from cycle 70 on {_named(runs)}"
-        yield compared(claim, column="from_70", lower="entropy+spo", above=-CLOSE, below=CLOSE)
+    claim = f"Augmentation lifts the start on {_named(runs)}"
+    yield lead("CAAL Fig. 4", claim, runs, "early", "caal", "entropy+spo")
+
+
+def _shapes(runs: pd.DataFrame) -> Iterator[Claim]:
+    def judged(place: str, claim: str, column: str, check: str, **more: Any) -> Claim:
+        _, measure, limit, unit = CHECKS[check]
+        ours = estimate(runs[column], FIVE_FOLD)
+        return Claim(place, f"{claim} on {_named(runs)}", measure, unit, ours, below=limit, **more)
+
+    yield judged("CAAL Fig. 3", "CAAL's curve is steady", "fall", "Steady on Pima", key=True)
+    if runs["distance"].notna().any():
+        claim = "With and without augmentation, the curves meet from cycle 70"
+        yield judged("CAAL Fig. 4", claim, "distance", "Figure 4's curves meet")
 
 
 def _ablation(runs: pd.DataFrame) -> Iterator[Claim]:
     place = "CAAL Fig. 4"
-    yield lead(place, "Augmentation lifts the start", runs, "early", "caal", "entropy+spo", key=True)
+    yield lead(place, "Augmentation lifts the start", runs, "early", "caal", "entropy+spo")
     yield lead(place, "CAAL is lower without SPO", runs, "first_250", "caal", "caal-no-spo")
     yield lead(place, "CAAL fluctuates more without augmentation", runs, "jitter", "entropy+spo", "caal")
     yield lead(place, "CAAL fluctuates more without SPO", runs, "jitter", "caal-no-spo", "caal")
@@ -188,7 +203,10 @@ def _ablation(runs: pd.DataFrame) -> Iterator[Claim]:
 
 def _rivals(runs: pd.DataFrame) -> Iterator[Claim]:
     place = "CAAL Fig. 6"
-    for rival in RIVALS:
+    for rule, rival in {"Simple": "svm-al", "MaxMin": "maxmin"}.items():
+        if rival in runs["method"].to_numpy():
+            yield lead(place, "CAAL beats svm-al", runs, "first_250", "caal", rival, variant=rule)
+    for rival in ("harmonic", "tsvm"):
         yield lead(place, f"CAAL beats {rival}", runs, "first_250", "caal", rival, key=rival == "harmonic")
     for rival in ("svm-al", "harmonic"):
         yield lead(place, f"tsvm does better than {rival}", runs, "first_250", "tsvm", rival)
@@ -232,19 +250,12 @@ def _sensitivity(runs: pd.DataFrame) -> Iterator[Claim]:
             f"{MEASURES['first_100']}: each set's best value less its worst (at most {spread.max():.1f}, on "
             f"{spread.idxmax()}). Noise widens that, so the interval's lower end picks the two on other runs"
         )
-        held_out = estimate([_held_out_spread(one) for _, one in own.groupby("dataset")])
+        held_out = estimate(held_out_spreads(own))
         ours = estimate(spread)
         ours = ours._replace(low=np.minimum(ours.low, held_out.low).clip(0))
         yield Claim(
             place, f"CAAL is insensitive to {name}", measure, "points", ours, below=CLOSE, variant=variant
         )
-
-
-def _held_out_spread(runs: pd.DataFrame) -> float:
-    """The mean gap in a run between the values that are best and worst in the other runs."""
-    scores = runs.pivot(index="run", columns="value", values="first_100").to_numpy()
-    others, each = scores.sum(axis=0) - scores, np.arange(len(scores))
-    return float(np.mean(scores[each, others.argmax(axis=1)] - scores[each, others.argmin(axis=1)]))
 
 
 def _fading(curves: pd.DataFrame) -> Iterator[Claim]:
@@ -262,8 +273,37 @@ def _classifiers(runs: pd.DataFrame) -> Iterator[Claim]:
             yield lead(OURS, claim, own, "early", "caal", other, variant=str(classifier))
 
 
-def _under(way: str, claim: Claim) -> Claim:
-    return replace(claim, variant=", ".join(filter(None, [way, claim.variant])))
+def _thresholds(runs: pd.DataFrame) -> Iterator[Claim]:
+    for other in ("once", "labelled"):
+        claim = f"The threshold '{other}' does better than our default"
+        yield lead(OURS, claim, runs, "first_250", other, "unlabelled")
+
+
+def _cap(runs: pd.DataFrame) -> Iterator[Claim]:
+    for name in ("caal", "entropy+spo"):
+        yield lead(OURS, f"The cap in SPO helps {name}", runs, "first_100", name, f"{name}, no cap")
+
+
+def _some_reading(checks: pd.DataFrame) -> Claim:
+    passes = passes_all(checks)
+    return Claim(
+        OURS,
+        "Some reading of Algorithm 1 passes every check from the paper's text",
+        f"Readings that do, of {len(passes)}: each threshold by each way of predicting",
+        "readings",
+        exactly(int(passes.sum())),
+        above=0.5,
+        notebook="caal_readings",
+        figure="caal_readings.csv",
+    )
+
+
+def _placed(claim: Claim, way: str, notebook: str, figure: str) -> Claim:
+    """The claim under its way of predicting, and with where to find it."""
+    if claim.place == "CAAL Table 3":
+        figure = figure.replace("table2", "table3")
+    variant = ", ".join(filter(None, [WAYS.get(way), claim.variant]))
+    return replace(claim, variant=variant, notebook=notebook, figure=(claim.figure or figure).format(way))
 
 
 def _geometric(logs: pd.Series) -> Estimate:

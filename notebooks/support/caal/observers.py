@@ -16,3 +16,11 @@ def augmented_rows(learner: ActiveLearner, y_pool: Array) -> dict[str, float]:
     for code, side in enumerate(("negative", "positive")):
         counts |= {f"added_{side}": (guesses == code).sum(), f"right_{side}": right[guesses == code].sum()}
     return counts
+
+
+def sigmoid_and_rows(learner: ActiveLearner, y_pool: Array) -> dict[str, float]:
+    """The `augmented_rows`, and whether the model scores its own negative rows above its positive ones."""
+    train = learner.training_set
+    scores, y = learner.decision_function(at=train.positions[: train.n_real]), train.y[: train.n_real]
+    upside_down = scores[y == 1].mean() < scores[y == 0].mean()
+    return augmented_rows(learner, y_pool) | {"upside_down": float(upside_down)}

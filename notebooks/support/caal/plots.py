@@ -1,8 +1,9 @@
 """The figures of the CAAL paper's experiments."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -10,54 +11,117 @@ from matplotlib.figure import Figure
 
 from caal_core.study import plots
 from caal_core.study.statistics import FIVE_FOLD, estimate
-from support.caal.protocol import METRICS
+from support.caal.protocol import METRICS, WAYS
 
-WAYS = {"sign": "By the sign", "platt": "By Platt's sigmoid"}
-ABLATIONS = {"caal-no-spo": "caal without SPO", "entropy+spo": "caal without augmentation"}
+NAMES = {  # as in the paper
+    "caal": "CAAL",
+    "paper-entropy": "Entropy",
+    "paper-random": "Random",
+    "entropy+spo": "Entropy+SPO",
+    "random+spo": "Random+SPO",
+    "margin": "Balanced margin (ours)",
+    "svm-al": "SVM-AL, Simple",
+    "maxmin": "SVM-AL, MaxMin",
+    "harmonic": "Semi-supervised (harmonic)",
+    "tsvm": "Transductive SVM",
+}
+ABLATIONS = {"caal-no-spo": "CAAL without SPO", "entropy+spo": "CAAL without augmentation"}
+THRESHOLDS = {
+    "unlabelled": "w₀ from unlabelled rows",
+    "once": "w₀ once",
+    "labelled": "w₀ from labelled rows",
+}
+STYLES: dict[str, dict[str, Any]] = {
+    "caal": {"linewidth": 1.6},
+    "unlabelled": {"color": plots.VERMILION, "linewidth": 1.6},
+    "once": {"color": plots.INDIGO, "linestyle": plots.DASHED},
+    "labelled": {"color": plots.GREEN, "linestyle": plots.DASH_DOT},
+}
+# In inches. Each is as wide as a printed column, or as half of one.
+WIDE_PANEL, PANEL, SMALL_PANEL = (4.8, 2.8), (2.4, 2.1), (2.4, 1.5)
+EXACT, BLOCK = 30, 5  # later cycles are drawn in blocks, or one curve's jitter would hide the rest
 LEAST_RANGE = 5  # points that a colour scale spans at least, so that trifles do not look like differences
+
+
+def by(way: object) -> str:
+    """A way of predicting, as a title."""
+    return f"By the {WAYS[str(way)]}"
+
+
+def curves(
+    results: pd.DataFrame, metrics: Sequence[str], labels: Mapping[str, str] | None = None, **options: Any
+) -> tuple[Figure, pd.DataFrame]:
+    """`learning_curves` with CAAL as the subject, in the paper's words, at the width of a printed column."""
+    few = results["dataset"].nunique() <= 4 or options.get("average")
+    alone = results["dataset"].nunique() == len(metrics) == 1
+    look: dict[str, Any] = {"ours": "caal", "log_x": True, "styles": STYLES, "columns": 1 if alone else 2}
+    look |= {"panel": WIDE_PANEL if alone else PANEL if few else SMALL_PANEL} | options
+    words = NAMES | {"cycle": "Cycle (log scale)"} | dict(labels or {})
+    if results["cycle"].max() > 2 * EXACT:
+        results = _in_blocks(results, metrics)
+        look["note"] = (
+            f"{look.get('note', '').strip()} After cycle {EXACT}, a point is the mean of {BLOCK}.".strip()
+        )
+    figure, numbers = plots.learning_curves(results, metrics, labels=words, **look)
+    for ax in figure.axes[: -look["columns"]]:
+        ax.set_xlabel("")
+        ax.tick_params(labelbottom=False)
+    return figure, numbers
 
 
 def side_by_side(results: pd.DataFrame, **options: Any) -> tuple[Figure, pd.DataFrame]:
     """Both scores (rows) by each way of predicting (columns), on one set or as the mean over the sets."""
-    sets, ways = results["dataset"].unique(), results["predict"].unique()
-    columns = {f"{metric} {way}": (metric, way) for metric in METRICS for way in ways}
-    wide = _wide(results, "predict", METRICS)[list(columns.values())].set_axis(list(columns), axis=1)
-    subject = sets[0] if len(sets) == 1 else f"mean of {len(sets)} sets"
-    figure, numbers = plots.learning_curves(
-        wide.reset_index(),
-        list(columns),
-        average=len(sets) > 1,
-        columns=len(ways),
-        **_look(results) | options,
-    )
-    for ax, (metric, way) in zip(figure.axes, columns.values(), strict=True):
-        ax.set(title=f"{WAYS[way]}: {subject}", ylabel=plots.AXIS_LABELS[metric])
-    for row in np.reshape(np.array(figure.axes), (len(METRICS), -1)):
+    ways, average = results["predict"].unique(), results["dataset"].nunique() > 1
+    layout: dict[str, Any] = {"columns": len(ways), "panel": PANEL if len(ways) > 1 else WIDE_PANEL}
+    figure, numbers = curves(results, METRICS, factors="predict", average=average, **layout | options)
+    rows = np.reshape(np.array(figure.axes), (len(METRICS), -1))
+    for row in rows:
         _share_limits(row)
-    numbers[["metric", "predict"]] = numbers["metric"].str.split(expand=True)
+        for ax, way in zip(row, ways, strict=True):
+            ax.set_title(by(way) if ax in rows[0] else "")
+    figure.suptitle(numbers["dataset"].iloc[0].capitalize())
+    plt.setp(rows[:, 1:], ylabel="")
     return figure, numbers
 
 
 def set_by_set(
-    results: pd.DataFrame, name: str, metrics: Sequence[str] = ("gmean",), note: str = "", **options: Any
+    results: pd.DataFrame, name: str, metric: str = "gmean", note: str = "", **options: Any
 ) -> Iterator[tuple[Figure, str, pd.DataFrame]]:
     """For each way of predicting, a figure with a panel for each set, its name and its numbers."""
     for way, own in results.groupby("predict", sort=False):
-        figure, numbers = plots.learning_curves(
-            own, metrics, note=f"{WAYS[str(way)]}. {note}", **_look(own) | options
-        )
+        figure, numbers = curves(own, [metric], note=f"{by(way)}. {note}", **options)
         yield figure, f"{name}_{way}", numbers
 
 
 def by_classifier(results: pd.DataFrame) -> tuple[Figure, pd.DataFrame]:
     """A panel for each classifier, with the mean G-mean over the sets."""
-    names, average = results["classifier"].unique().tolist(), results["dataset"].nunique() > 1
-    wide = _wide(results, "classifier", "gmean").reset_index()
-    figure, numbers = plots.learning_curves(wide, names, average=average, bands=False)
-    for ax, name in zip(figure.axes, names, strict=True):
-        ax.set(title=f"{name[0].upper()}{name[1:]}: {numbers['dataset'].iloc[0]}", ylabel="G-mean")
+    average = results["dataset"].nunique() > 1
+    figure, numbers = curves(
+        results, ["gmean"], factors="classifier", average=average, columns=3, panel=PANEL
+    )
+    for ax, name in zip(figure.axes, results["classifier"].unique(), strict=True):
+        ax.set_title(f"{name[0].upper()}{name[1:]}\n{numbers['dataset'].iloc[0]}")
     _share_limits(figure.axes)
-    return figure, numbers.rename(columns={"metric": "classifier"})
+    return figure, numbers
+
+
+def collapse(results: pd.DataFrame) -> tuple[Figure, pd.DataFrame]:
+    """For each threshold, the G-mean beside what `observers.sigmoid_and_rows` recorded."""
+    panels = {
+        "gmean": ("(a) The score", "G-mean"),
+        "upside_down": ("(b) Upside-down models", "Share of runs"),
+        "added_negative": ("(c) Added as negative", "Rows"),
+        "added_positive": ("(d) Added as positive", "Rows"),
+    }
+    note = f"CAAL on {results['dataset'].iloc[0]}, {by(results['predict'].iloc[0]).lower()}."
+    words = THRESHOLDS | ABLATIONS | {"cycle": "Cycle"}
+    figure, numbers = curves(results, list(panels), words, ours="unlabelled", log_x=False, note=note)
+    for ax, (title, unit) in zip(figure.axes, panels.values(), strict=True):
+        ax.set(title=title, ylabel=unit, ylim=(0, None))
+        ax.locator_params("x", nbins=4)
+    figure.axes[1].set_ylim(-0.02, 1)
+    figure.axes[3].set_ylim(figure.axes[2].get_ylim())
+    return figure, numbers
 
 
 def changes_by_set(runs: pd.DataFrame, note: str) -> tuple[Figure, pd.DataFrame]:
@@ -70,10 +134,10 @@ def changes_by_set(runs: pd.DataFrame, note: str) -> tuple[Figure, pd.DataFrame]
         [(*key, *estimate(change, FIVE_FOLD)[:3]) for key, change in changes],
         columns=["varied", "dataset", "value", "change", "low", "high"],
     )
-    figure, axes = plots.grid(numbers["varied"].nunique(), 2)
-    figure.set_figheight(len(axes) / 2 * (1 + 0.24 * numbers["dataset"].nunique()) + 0.4)
+    figure, axes = plots.grid(numbers["varied"].nunique(), 2, (3.1, 0.5 + 0.2 * numbers["dataset"].nunique()))
     reach = max(numbers["change"].abs().max(), LEAST_RANGE)
     look: dict[str, Any] = {"cmap": "RdBu", "vmin": -reach, "vmax": reach, "cbar": False, "fmt": ""}
+    look["annot_kws"] = {"size": 7}
     for ax, (varied, own) in zip(axes, numbers.groupby("varied", sort=False), strict=True):
         marks = np.where((own["low"] > 0) | (own["high"] < 0), "*", "")
         own = own.assign(text=own["change"].map(_signed) + marks)
@@ -97,33 +161,28 @@ def grid_of_settings(runs: pd.DataFrame, note: str) -> tuple[Figure, pd.DataFram
     return figure, means
 
 
-def augmentation_curves(results: pd.DataFrame) -> tuple[Figure, pd.DataFrame]:
+def augmentation_curves(results: pd.DataFrame, note: str) -> tuple[Figure, pd.DataFrame]:
     """Draw the counts that `observers.augmented_rows` recorded."""
     styles: dict[str, dict[str, Any]] = {}
     labels = {"rows": "Rows"}
     for side, colour in (("positive", plots.VERMILION), ("negative", plots.BLUE)):
-        styles[f"added_{side}"] = {"color": colour, "linestyle": "-"}
+        styles[f"added_{side}"] = {"color": colour, "linestyle": "-", "zorder": 3}
         styles[f"right_{side}"] = {"color": colour, "linestyle": plots.DOTTED}
-        labels |= {f"added_{side}": f"added as {side}", f"right_{side}": f"of those, truly {side}"}
+        labels |= {f"added_{side}": f"Added as {side}", f"right_{side}": f"Of those, truly {side}"}
     counts = results.melt(["dataset", "run", "cycle", "n_labels"], list(styles), "method", "rows")
-    figure, numbers = plots.learning_curves(
-        counts, "rows", log_x=True, bands=False, labels=labels, styles=styles
-    )
-    for ax in figure.axes:
-        ax.set_ylim(bottom=0)
+    figure, numbers = curves(counts, ["rows"], labels, ours=None, bands=True, styles=styles, note=note)
+    for ax, most in zip(figure.axes, numbers.groupby("dataset", sort=False)["mean"].max(), strict=True):
+        ax.set_ylim(0, 1.3 * most or 1)
     return figure, numbers
 
 
-def _look(results: pd.DataFrame) -> dict[str, Any]:
-    """Room for the cold start, and thin lines with bars for intervals, so that no curve hides another."""
-    styles = {name: {"linewidth": 0.9, "zorder": 2 + (name == "caal")} for name in results["method"].unique()}
-    return {"log_x": True, "bands": False, "styles": styles}
-
-
-def _wide(results: pd.DataFrame, column: str, values: str | list[str]) -> pd.DataFrame:
-    """The scores with a column for each value of `column`, and the methods in the order given."""
-    keys = ["dataset", "method", "run", "cycle", "n_labels"]
-    return results.pivot_table(values, keys, column, sort=False)
+def _in_blocks(results: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
+    """Each run's later cycles averaged in blocks, which stand at their middle."""
+    cycle = results["cycle"]
+    middles = cycle.where(cycle <= EXACT, (cycle - 1) // BLOCK * BLOCK + (BLOCK + 1) // 2)
+    keys = [*results.columns.intersection(["predict", "classifier", "dataset", "method", "run"]), "cycle"]
+    blocks = results.assign(cycle=middles).groupby(keys, sort=False)
+    return blocks[[*metrics, *results.columns.intersection(["n_labels", "test_ratio"])]].mean().reset_index()
 
 
 def _share_limits(axes: Sequence[Axes]) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,43 +10,45 @@ from caal_core.caal.augmentation import ClassAugmenter
 from caal_core.methods import Method
 from caal_core.models.platt import Platt
 from caal_core.models.svm import PAPER_SVM
+from caal_core.queries.maxmin import MaxMin
 from caal_core.study.sweep import sweep
-from support.notebook import Study
+from support.caal.checks import MEET_FROM, SMOOTHED
 from support.settings import Settings
 from support.timing import cpu_seconds
 
 METRICS = ["gmean", "f_measure"]
-RIVALS = ["svm-al", "harmonic", "tsvm"]
+WAYS = {"sign": "sign", "platt": "sigmoid"}  # the ways of predicting, in words
 CYCLES = 250  # the length of a run in the paper's comparison with its rivals, and in our figures of all sets
-PHASES = {"early": (1, 20), "first_100": (1, 100), "first_250": (1, CYCLES), "from_70": (70, np.inf)}
+PHASES = {"early": (1, 20), "first_100": (1, 100), "first_250": (1, CYCLES)}
+RULES = {  # of SVM-AL. With two classes the Simple one is entropy sampling, so the two share their runs
+    "svm-al": Method.named("paper-entropy").replace(name="svm-al"),
+    "maxmin": Method.named("svm-al").replace(name="maxmin", query=MaxMin()),
+}
 
 
-def method(name: str | Method, settings: Settings, predict: str = "sign") -> Method:
-    """A named method with these settings of its augmentation, and this way of predicting.
+def augmenter(settings: Settings) -> ClassAugmenter:
+    """CAAL's augmentation with these settings."""
+    return ClassAugmenter(settings.r, settings.Jr, float(settings.K), threshold=settings.threshold)
 
-    The way of predicting concerns the paper's SVM alone: `margin`, `harmonic` and `tsvm` keep their own.
+
+def configured(methods: Iterable[str | Method], settings: Settings, predict: str = "sign") -> list[Method]:
+    """The methods with this way of predicting, and the named ones with these settings of their augmentation.
+
+    `margin`, `maxmin`, `harmonic` and `tsvm` keep their own way of predicting.
     """
-    # With two classes SVM-AL's Simple rule is entropy sampling, so the two share their runs.
-    chosen = Method.named("paper-entropy").replace(name=name) if name == "svm-al" else Method.named(name)
-    if chosen.augment is not None:
-        chosen = chosen.replace(augment=ClassAugmenter(settings.r, settings.Jr, float(settings.K)))
-    return chosen.replace(model=Platt()) if predict == "platt" and chosen.model is PAPER_SVM else chosen
-
-
-def run(study: Study, sets: Any, methods: Iterable[Any], **options: Any) -> pd.DataFrame:
-    """A sweep from five labels of each class, in batches of one unless the study says otherwise."""
-    return study.sweep(sets, list(methods), batch_size=study.settings.batch_size or 1, **options)
-
-
-def run_each_way(
-    study: Study, sets: Sequence[str], names: Sequence[str | Method], **options: Any
-) -> pd.DataFrame:
-    """A sweep of the named methods for each way of predicting, named in a column `predict`."""
-    tables = [
-        run(study, sets, [method(name, study.settings, way) for name in names], **options).assign(predict=way)
-        for way in study.settings.predictions()
+    return [
+        _predicting(_tuned(each, settings) if isinstance(each, str) else each, predict) for each in methods
     ]
-    return pd.concat(tables, ignore_index=True)
+
+
+def _tuned(name: str, settings: Settings) -> Method:
+    method = RULES.get(name) or Method.named(name)
+    return method if method.augment is None else method.replace(augment=augmenter(settings))
+
+
+def _predicting(method: Method, predict: str) -> Method:
+    by_sigmoid = predict == "platt" and method.model is PAPER_SVM and not isinstance(method.query, MaxMin)
+    return method.replace(model=Platt()) if by_sigmoid else method
 
 
 def summarise(results: pd.DataFrame, by: Sequence[str] = ("predict",)) -> pd.DataFrame:
@@ -64,11 +65,41 @@ def summarise(results: pd.DataFrame, by: Sequence[str] = ("predict",)) -> pd.Dat
     return pd.DataFrame(columns).groupby(keys, sort=False).mean().reset_index()
 
 
+def curves_of(results: pd.DataFrame, method: str) -> pd.DataFrame:
+    """One method's G-mean on one set, in points, with a row for each run and a column for each cycle."""
+    return 100 * results[results["method"] == method].pivot(index="run", columns="cycle", values="gmean")
+
+
+def largest_fall(curves: pd.DataFrame) -> pd.Series:
+    """What each run loses between the two cycles at which the smoothed mean curve falls furthest."""
+    smooth = curves.T.rolling(min(SMOOTHED, curves.shape[1])).mean().dropna()
+    mean = smooth.mean(axis=1)
+    trough = (mean.cummax() - mean).idxmax()
+    return smooth.loc[mean.loc[:trough].idxmax()] - smooth.loc[trough]
+
+
+def late_distance(one: pd.DataFrame, other: pd.DataFrame) -> pd.Series:
+    """Each run's part in the mean distance between two mean curves, once they should have met."""
+    gaps = (one - other).loc[:, MEET_FROM:]
+    return (gaps * np.sign(gaps.mean())).mean(axis=1)
+
+
+def shapes(results: pd.DataFrame) -> pd.DataFrame:
+    """For each run, CAAL's `fall`, and its `distance` from CAAL without augmentation."""
+
+    def measured(own: pd.DataFrame) -> pd.DataFrame:
+        caal, unaugmented = curves_of(own, "caal"), curves_of(own, "entropy+spo")
+        return pd.DataFrame({"fall": largest_fall(caal), "distance": late_distance(caal, unaugmented)})
+
+    groups = results.groupby(["predict", "dataset"], sort=False)
+    return pd.concat({key: measured(own) for key, own in groups}, names=["predict", "dataset"]).reset_index()
+
+
 def running_times(
     dataset: str, names: Sequence[str], settings: Settings, cycles: int, runs: int
 ) -> pd.DataFrame:
     """CPU seconds for single runs by the sign: uncached, in this process, with compiling out of the way."""
-    methods = [method(name, settings) for name in names]
+    methods = configured(names, settings)
     batch_size = settings.batch_size or 1
     once = partial(sweep, [dataset], runs=1, batch_size=batch_size, n_jobs=1, cache=False, progress=False)
     once(methods, cycles=2)

@@ -1,6 +1,6 @@
 """The CAAL paper's Tables 2 and 3: the cycles that a mean curve needs to reach a share of Max GMean."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,35 +8,37 @@ import pandas as pd
 
 from caal_core.study.protocols import MAX_CYCLE, all_labels
 from caal_core.study.statistics import mean_curves, to_reach
+from caal_core.study.sweep import sweep
 from support.caal import published
-from support.caal.protocol import METRICS, method, run
-from support.notebook import Study
+from support.caal.protocol import METRICS, WAYS, configured
+from support.settings import Settings
 
-COUNTS: dict[str, Any] = {
-    "cycles": "five",
-    "first": "first",
-    "lasting": "lasting",
-}  # column: rule of counting
+# Each column of `cycles_needed`, and its rule of counting.
+COUNTS: dict[str, Any] = {"cycles": "five", "first": "first", "lasting": "lasting"}
 
 
-def max_scores(study: Study, sets: Sequence[str], runs: int) -> pd.DataFrame:
+def max_scores(sets: Sequence[str], size: Mapping[str, Any]) -> pd.DataFrame:
     """Each set's mean scores with every row labelled and SPO applied, by the sign: the paper's Max GMean."""
-    finals = study.sweep(sets, ["entropy+spo"], cycles=0, first_labels=all_labels, runs=runs)
+    finals = sweep(sets, ["entropy+spo"], first_labels=all_labels, **{**size, "cycles": 0})
     return finals.groupby("dataset", sort=False)[METRICS].mean()
 
 
-def continued(study: Study, results: pd.DataFrame, best: pd.DataFrame) -> pd.DataFrame:
-    """The results, with the curves that have yet to reach every level run on to the paper's Max Cycle.
+def continued(
+    results: pd.DataFrame, best: pd.DataFrame, settings: Settings, size: Mapping[str, Any]
+) -> pd.DataFrame:
+    """The results, with the curves that have yet to reach every level of `best` run on to Max Cycle.
 
     A curve that has reached them all would give the same entries however long it ran.
     """
-    needed = pd.concat([cycles_needed(results, best, metric) for metric in METRICS])
+    needed = pd.concat(
+        [cycles_needed(results, best, metric) for metric in best.columns.intersection(METRICS)]
+    )
     curve = ["predict", "dataset", "method"]
     short = needed[needed["cycles"].isna() & (needed["cycles_run"] < needed["dataset"].map(MAX_CYCLE))]
-    runs, tables = results["run"].nunique(), [results]
-    for way, dataset, name in short[curve].drop_duplicates().itertuples(index=False):
-        longer = run(study, [dataset], [method(name, study.settings, way)], runs=runs)
-        tables.append(longer.assign(predict=way))
+    tables, to_max_cycle = [results], {name: value for name, value in size.items() if name != "cycles"}
+    for (way, name), own in short.groupby(["predict", "method"], sort=False):
+        methods, sets = configured([str(name)], settings, str(way)), own["dataset"].unique().tolist()
+        tables.append(sweep(sets, methods, **to_max_cycle).assign(predict=way))
     return pd.concat(tables, ignore_index=True).drop_duplicates([*curve, "run", "cycle"])
 
 
@@ -69,11 +71,17 @@ def cycles_needed(results: pd.DataFrame, best: pd.DataFrame, metric: str = "gmea
 
 
 def as_printed(needed: pd.DataFrame, methods: Iterable[str]) -> pd.DataFrame:
-    """`cycles_needed` in the paper's layout, its entries beside each way's. A dash is never."""
+    """`cycles_needed` in the paper's layout, its entries beside each way's.
+
+    A dash is a level not reached by Max Cycle, and ">30" one not reached in a shorter run of 30 cycles.
+    """
     rows = needed[needed["method"].isin(list(methods))]
-    theirs = rows[rows["printed"]].assign(predict="paper", cycles=rows["published"])
-    rows = pd.concat([theirs, rows]).assign(cycles=lambda both: both["cycles"].astype("string").fillna("–"))
-    rows["column"] = rows["predict"] + " " + rows["level"].map("{:.0%}".format)
+    cut_short = ~(rows["cycles_run"] >= rows["dataset"].map(MAX_CYCLE))
+    rows = rows.assign(unmet=(">" + rows["cycles_run"].astype(str)).where(cut_short, "–"))
+    theirs = rows[rows["printed"]].assign(predict="paper", cycles=rows["published"], unmet="–")
+    rows = pd.concat([theirs, rows], ignore_index=True)
+    rows["cycles"] = rows["cycles"].astype("string").fillna(rows["unmet"])
+    rows["column"] = rows["predict"].replace(WAYS) + " " + rows["level"].map("{:.0%}".format)
     table = rows.pivot_table("cycles", ["dataset", "method"], "column", aggfunc="first", sort=False)
     order = needed.set_index(["dataset", "method"]).index.unique()
     return table.reindex(order[order.isin(table.index)]).fillna("").rename_axis(columns=None)
@@ -95,4 +103,4 @@ def factor_from_published(needed: pd.DataFrame, column: str = "cycles") -> pd.Se
 def within_twofold(needed: pd.DataFrame) -> pd.DataFrame:
     """The percentage of published entries within a factor of two of ours, by prediction and count."""
     close = pd.DataFrame({rule: factor_from_published(needed, name) <= 2 for name, rule in COUNTS.items()})
-    return 100 * close.groupby(needed["predict"], sort=False).mean().add_prefix("counting: ")
+    return 100 * close.groupby(needed["predict"].replace(WAYS), sort=False).mean().add_prefix("counting: ")

@@ -1,17 +1,22 @@
 """Figures and tables for the QBM paper."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from caal_core.study import plots
 from caal_core.study.statistics import estimate, leads
-from support.qbm.protocol import FIGURES
+from support.qbm.protocol import FIGURES, file_of
 
 WORDS = {
-    "lead": "Lead over random (points)",
-    "fallback": "Share drawn at random",
+    "qbm": "QBM",
+    "qbm-cv": "QBM-CV (ours)",
+    "uncertainty": "Uncertainty",
+    "random": "Random",
+    "lead": "Lead over Random\n(points)",
+    "fallback": "Share drawn\nat random",
     "k": "Neighbours, k",
 }
 
@@ -37,21 +42,27 @@ def summarise(runs: pd.DataFrame, column: str, by: Sequence[str]) -> pd.DataFram
 
 def paper_figure(runs: pd.DataFrame) -> tuple[Figure, str, pd.DataFrame]:
     """One of Figures 3 to 8, with the paired lead and the fallback share beside it; its name; its numbers."""
-    dataset, classifier = runs[["dataset", "classifier"]].iloc[0]
+    dataset, classifier, variant = runs[["dataset", "classifier", "variant"]].iloc[0]
     number = FIGURES.get((dataset, classifier))
-    title = f"QBM Figure {number}: " * bool(number) + f"{dataset}, {classifier}"
-    metrics = ["accuracy", "lead", "fallback"]
+    title = f"Figure {number}: " * bool(number) + ", ".join(filter(None, [dataset, classifier, variant]))
     idle = (runs.loc[runs["method"] == "qbm", "fallback"].dropna() == 1).all()
-    note = "With no training errors, qbm asks for the same rows as random." if idle else ""
+    note = "With no training errors, QBM asks for the same rows as Random." if idle else ""
+    look: dict[str, Any] = {
+        "x": "n_labels",
+        "ours": "qbm",
+        "labels": WORDS,
+        "columns": 1,
+        "panel": (4.4, 1.6),
+    }
     figure, numbers = plots.learning_curves(
-        with_lead(runs), metrics, x="n_labels", title=title, note=note, labels=WORDS
+        with_lead(runs), ["accuracy", "lead", "fallback"], title=title, note=note, **look
     )
     for ax in figure.axes:
-        ax.set(title="", xlim=figure.axes[0].get_xlim())
+        ax.set(title="", xlim=figure.axes[0].get_xlim(), xlabel="Labels" * (ax is figure.axes[-1]))
         ax.locator_params("x", nbins=5)
         ax.xaxis.set_major_formatter("{x:,.0f}")
     figure.axes[-1].set_ylim(-0.03, 1.03)
-    name = f"qbm_fig{number}" if number else f"qbm_{dataset}_{classifier.lower()}"
+    name = file_of(number, variant) if number else f"qbm_{dataset}_{classifier.lower()}"
     return figure, name, numbers.dropna(subset="mean")
 
 

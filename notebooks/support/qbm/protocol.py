@@ -1,8 +1,7 @@
 """The QBM paper's experiments: its data, its sizes, and the methods that it compares."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -12,6 +11,7 @@ from caal_core.methods import Method
 from caal_core.models.adaboost import FisherAdaBoost
 from caal_core.models.linear_svm import LinearSVM
 from caal_core.parts import Array, Matrix
+from caal_core.queries.qbm import QBM
 from caal_core.queries.sampling import at_random
 from caal_core.queries.uncertainty import margin
 from caal_core.study.protocols import AtRandom, FixedSplit, Holdout, Split
@@ -28,6 +28,7 @@ FIGURES = {
     ("atheism-religion", "AdaBoost"): 7,
     ("graphics-windows", "AdaBoost"): 8,
 }
+FEW_TOPICS = "10 topics"  # the variant of Figures 7 and 8 on which AdaBoost makes errors
 EARLY = 5  # the paper's "first 5 rounds of querying"
 
 
@@ -52,46 +53,45 @@ class Experiment(NamedTuple):
         n_pool = round(len(y) * 30_000 / 34_465)
         return Experiment(name, X, y, Holdout(len(y) - n_pool), n_pool // 10, -(-n_pool // 30))
 
-    def run(
-        self,
-        sweep: Callable[..., pd.DataFrame],
-        methods: Iterable[Method],
-        runs: int,
-        rounds: int | None = None,
-        seed: int = 0,
-    ) -> pd.DataFrame:
-        """Accuracy after each round of querying, by default until the pool is empty."""
-        return sweep(
-            {self.name: (self.X, self.y)},
-            list(methods),
-            cycles=len(self.y) if rounds is None else rounds,
-            runs=runs,
-            split=self.split,
-            first_labels=AtRandom(self.n_first),
-            batch_size=self.batch_size,
-            metrics=["accuracy"],
-            random_state=seed,
-        )
+    @property
+    def data(self) -> dict[str, tuple[Matrix, Array]]:
+        """The set, as `sweep` takes it."""
+        return {self.name: (self.X, self.y)}
+
+    @property
+    def protocol(self) -> dict[str, Any]:
+        """The rest of `sweep`'s arguments. Without `cycles`, it queries until the pool is empty."""
+        sizes = {"first_labels": AtRandom(self.n_first), "batch_size": self.batch_size}
+        return {"split": self.split, **sizes, "metrics": "accuracy"}
 
 
 def experiments_for(study: Study) -> list[Experiment]:
     """The paper's sets in a full study, and otherwise those asked for or a bundled one."""
-    experiments = [Experiment.on(name) for name in study.choose(QBM_SETS if study.full else [BUNDLED_SET])]
-    return [each._replace(batch_size=study.settings.batch_size or each.batch_size) for each in experiments]
+    return [Experiment.on(name) for name in study.choose(QBM_SETS if study.full else [BUNDLED_SET])]
 
 
-def rivals(k: int = 5, **parts: Any) -> list[Method]:
-    """QBM, its cross-validated form and the paper's two baselines, all with the same other `parts`."""
+def rivals(k: int = 5, cv: bool = False, **parts: Any) -> list[Method]:
+    """QBM, if asked its cross-validated form, and the two baselines, all with the same other `parts`."""
     qbm, qbm_cv = (
-        named.replace(query=replace(named.query, k=k), **parts)
+        named.replace(query=replace(cast(QBM, named.query), k=k), **parts)
         for named in map(Method.named, ["qbm", "qbm-cv"])
     )
-    return [
-        qbm,
-        qbm_cv,
+    baselines = [
         qbm.replace(name="uncertainty", query=margin),
         qbm.replace(name="random", start=at_random, query=at_random),
     ]
+    return [qbm, qbm_cv, *baselines] if cv else [qbm, *baselines]
+
+
+def to_save(results: pd.DataFrame) -> pd.DataFrame:
+    """The columns of a sweep's results that the figures and claims are made from."""
+    names = "dataset classifier variant method run cycle n_labels accuracy misclassified candidates fallback"
+    return results[results.columns.intersection([*names.split(), "test_ratio"])].reset_index(drop=True)
+
+
+def file_of(number: int, variant: str = "") -> str:
+    """The name under which one of the paper's figures is saved."""
+    return f"qbm_fig{number}" + "_topics" * bool(variant)
 
 
 def accuracies(runs: pd.DataFrame) -> pd.DataFrame:

@@ -1,5 +1,7 @@
-"""Other ways to fill the QBM paper's gaps: every one that we tried."""
+"""Other ways to fill the QBM paper's gaps: with ten topics for AdaBoost, every one that we tried."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from sklearn.decomposition import TruncatedSVD
@@ -20,8 +22,8 @@ def variants(dataset: str) -> dict[str, dict[str, Any]]:
     if dataset in NEWSGROUPS:
         return {
             "SVM, C = 0.1": {"model": LinearSVM(C=0.1)},
-            f"SVM, {N_TOPICS} topics": {"prepare": topics},
-            f"AdaBoost, {N_TOPICS} topics": {"prepare": topics, "model": FisherAdaBoost()},
+            f"SVM, {N_TOPICS} topics": {"prepare": topics(N_TOPICS)},
+            f"AdaBoost, {N_TOPICS} topics": {"prepare": topics(N_TOPICS), "model": FisherAdaBoost()},
         }
     return {
         "SVM, RBF kernel, features in [0, 1]": {"prepare": unit_range, "model": SVM(gamma="auto")},
@@ -33,6 +35,10 @@ def variants(dataset: str) -> dict[str, dict[str, Any]]:
     }
 
 
-def topics(X: Matrix) -> Transform:
-    """Latent semantic analysis, which leaves too few features to separate the labels."""
-    return TruncatedSVD(N_TOPICS, random_state=0).fit(X).transform
+def topics(n: int) -> Callable[[Matrix], Transform]:
+    """Latent semantic analysis as a `prepare` part. It leaves too few features to separate the labels."""
+    return partial(_topics, n)
+
+
+def _topics(n: int, X: Matrix) -> Transform:
+    return TruncatedSVD(n, random_state=0).fit(X).transform
