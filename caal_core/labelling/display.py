@@ -4,7 +4,6 @@ import base64
 import io
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from IPython.core.formatters import DisplayFormatter
 from scipy import sparse
@@ -25,9 +24,9 @@ def about_references(learner: ActiveLearner) -> Metadata:
 
 def shown_cells(learner: ActiveLearner, rows: Any = None) -> pd.DataFrame:
     """The cells as written, without the columns that are ignored or hold answers. A title comes first."""
-    cells = learner.cells(rows).drop(columns=list(learner.hidden_columns))
-    places = [FIRST.get(folded(name), len(FIRST)) if isinstance(name, str) else len(FIRST) for name in cells]
-    return cells.iloc[:, np.argsort(places, kind="stable")]
+    cells, hidden = learner.cells(rows), set(learner.hidden_columns)
+    places = {i: FIRST.get(folded(name), len(FIRST)) for i, name in enumerate(cells) if name not in hidden}
+    return cells.take(sorted(places, key=places.__getitem__), axis=1)
 
 
 def fields(learner: ActiveLearner, row: int) -> dict[str, Any]:
@@ -37,9 +36,10 @@ def fields(learner: ActiveLearner, row: int) -> dict[str, Any]:
         names, values = cells.indices, cells.data
     else:
         table = shown_cells(learner, [row])
+        names, values = table.columns, table.to_numpy(dtype=object)[0]
         if about_references(learner).references:  # most of their fields are one database's alone
-            table = table.loc[:, [name in FIRST or bool(as_text(v)) for name, v in table.iloc[0].items()]]
-        names, values = table.columns, next(table.iloc[:, :MAX_FIELDS].itertuples(index=False, name=None), ())
+            kept = [name in FIRST or bool(as_text(value)) for name, value in zip(names, values, strict=True)]
+            names, values = names[kept], values[kept]
     pairs = [[as_text(name), as_text(value)] for name, value in zip(names[:MAX_FIELDS], values, strict=False)]
     if len(names) > MAX_FIELDS:
         pairs.append(["…", f"{len(names) - MAX_FIELDS:,} more columns"])

@@ -4,7 +4,6 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import cohen_kappa_score
 
 from caal_core.learner.active_learner import ActiveLearner
 from caal_core.parts import Array
@@ -78,7 +77,7 @@ class StoppingHint:
             self._verdict = "Nearly all unlabelled rows are predicted to be of one class."
             return False
         earlier = [classes.get_indexer(self._predicted(labels.iloc[:size])[free]) for size in sizes[:-1]]
-        self.agreement = float(min(cohen_kappa_score(then, now) for then in earlier))
+        self.agreement = min(kappa(then, now) for then in earlier)
         settled, changed = self.agreement >= self.threshold, np.any(np.array(earlier) != now, axis=0)
         self._verdict = (
             f"Predictions {'have settled' if settled else 'are still changing'}: your last "
@@ -97,3 +96,9 @@ class StoppingHint:
                 twin.teach(labels.index.to_numpy(), labels.tolist())
                 kept = self._kept[len(labels)] = labels, twin.predict(at=self.learner.sample)
         return kept[1]
+
+
+def kappa(first: Array, second: Array) -> float:
+    """Cohen's kappa of two arrays of class indices, without the checks that make scikit-learn's slow."""
+    by_chance = (np.bincount(first, minlength=second.max() + 1)[second] / len(first)).mean()
+    return float(((first == second).mean() - by_chance) / (1 - by_chance))

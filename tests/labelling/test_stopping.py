@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from sklearn.datasets import make_blobs
 from sklearn.dummy import DummyClassifier
+from sklearn.metrics import cohen_kappa_score
 
 from caal_core import ActiveLearner
 from caal_core.labelling import StoppingHint
+from caal_core.labelling.stopping import kappa
 
 
 def hints(learner, y, n):
@@ -37,6 +39,13 @@ def test_a_new_hint_says_what_one_that_watched_says_also_after_a_correction(meth
         assert (fresh.check(), str(fresh)) == (watching.check(), str(watching))
         assert fresh.agreement == pytest.approx(watching.agreement) and fresh.agreement < 1
         learner.teach(rows := learner.labels.index[:3], 1 - y[rows])
+
+
+def test_kappa_is_scikit_learns():
+    first, second = np.random.default_rng(0).integers([[2], [4]], size=(2, 50))
+    assert [kappa(first, second), kappa(second, first)] == pytest.approx(
+        [cohen_kappa_score(first, second)] * 2
+    )
 
 
 def test_the_hint_is_silent_on_noise():
