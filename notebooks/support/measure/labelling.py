@@ -51,7 +51,7 @@ def million(folder: Path) -> None:
 
 
 def picture(folder: Path, review: str, path: str) -> None:
-    """The widget in Chromium, 400 records into a review of the SYNERGY collection."""
+    """The widget in Chromium, some 400 records into a review of the SYNERGY collection."""
     from support.browser import answer, chromium, make_label, opened, shown_row
 
     records, data = pd.read_csv(review), folder / "review.csv"
@@ -64,7 +64,10 @@ def picture(folder: Path, review: str, path: str) -> None:
     with make_label(folder / "jupyter", **settings) as address, chromium() as browser:
         page = opened(browser, address, 1280, 800)
         page.locator(".caal-title").click()
-        answer(page, "1" if truth[shown_row(page)] == "relevant" else "2")
+        for _ in range(30):  # on to a record that shows the highlights
+            answer(page, "1" if truth[shown_row(page)] == "relevant" else "2")
+            if page.locator(".caal-row mark").count() > 3:
+                break
         shown_row(page)
         page.locator(".caal").screenshot(path=path)
 
