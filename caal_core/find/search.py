@@ -10,7 +10,8 @@ from scipy.special import logsumexp
 
 from caal_core.auto.query import SettleDoubt
 from caal_core.data.names import folded
-from caal_core.find.linear import has_abstracts, is_embedded_whole
+from caal_core.data.text.texts import Texts
+from caal_core.find.linear import forgoes_embedding, has_abstracts, is_embedded_whole
 from caal_core.find.rankers import ranker_for
 from caal_core.find.terms import Terms
 from caal_core.parts import Array, Model, Rows, State, TrainingSet
@@ -71,6 +72,11 @@ class Ranking:
     def bind(self, pool: Rows) -> Model:
         """The model for this pool."""
         return _BoundRanking(self, pool)
+
+    @staticmethod
+    def text_note(texts: Texts) -> str:
+        """How these texts are read, for `learner.columns`."""
+        return "words alone, as the texts are many and long" if forgoes_embedding(texts) else texts.note
 
 
 class _BoundRanking(Model):

@@ -186,6 +186,7 @@ def test_a_large_pool_of_long_texts_is_not_embedded_by_default(monkeypatch):
     monkeypatch.setattr(linear, "EMBED_WORK", 10_000)
     pool = POOL.assign(text=POOL.text + " Please read the terms and conditions." * 15)
     learner = ActiveLearner(pool, find="fire")
+    assert learner.columns.note["text"].endswith("words alone, as the texts are many and long")
     assert (read(learner, TOPICS, 75, batch=5) == "fire").sum() >= 0.9 * IS_FIRE.sum()
 
 
