@@ -3,7 +3,6 @@
 `python -m support.text.constants` measures the constants.
 """
 
-from collections.abc import Hashable, Iterable
 from copy import copy
 from typing import Self
 
@@ -76,14 +75,9 @@ def _usual_length(texts: Texts) -> float:
     return texts.fitted("usual length", lambda sample: float(np.median([*map(len, sample.cells)])) + 1)
 
 
-def names_abstract(columns: Iterable[Hashable]) -> bool:
-    """Whether these features are those of references, which is known by one that is called "abstract"."""
-    return "abstract" in map(folded, columns)
-
-
 def has_abstracts(pool: Rows) -> bool:
-    """Whether the rows are references."""
-    return pool.texts is not None and names_abstract(getattr(pool.table, "columns", ()))
+    """Whether the rows are references, which is known by a feature that is called "abstract"."""
+    return pool.texts is not None and "abstract" in map(folded, getattr(pool.table, "columns", ()))
 
 
 class VectorRanker:

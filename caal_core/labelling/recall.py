@@ -3,30 +3,16 @@
 from bisect import bisect_left
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from caal_core.find.extrapolation import finds_left
-from caal_core.find.linear import names_abstract
 from caal_core.find.search import is_class
 from caal_core.find.stopping import NEVER, Outcome, RecallTest
 from caal_core.learner.active_learner import ActiveLearner
 from caal_core.parts import Array
 
 BOUNDS = np.arange(1, 20) / 20  # the recalls that are claimed on the way to the target
-MIN_FINDS, MIN_OTHERS = 5, 20  # among the rows asked, before recall is estimated
-QUANTILES = np.array([0.6, 0.975, 0.025])  # of the finds left: the first errs towards reading on
-FEW = 0.1  # of the number of finds
 UNREAD = -1  # beside the outcomes of rows that have a label
-
-
-class Likely(NamedTuple):
-    """A best estimate of recall, and the range in which it probably lies."""
-
-    best: float
-    low: float
-    high: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,14 +23,12 @@ class RecallEstimate:
     ----------
     test : the evidence.
     recall, confidence : what must be shown before stopping.
-    of_references : whether the rows are titles and abstracts, the only kind for which `likely` was checked.
     read_before : the labelled rows that were not asked for.
     """
 
     test: RecallTest
     recall: float = 0.95
     confidence: float = 0.95
-    of_references: bool = False
     read_before: int = 0
 
     def __post_init__(self) -> None:
@@ -59,9 +43,6 @@ class RecallEstimate:
         if self.stop:
             return f"{target}. You can stop."
         so_far = f"{self.found:,} found in {self.read_before + self.read:,} read"
-        if (likely := self.likely) is not None:
-            best, low, high = (int(100 * part + 1e-9) for part in likely)
-            so_far += f", probably {best}% of all ({low}–{high}%)"
         return f"Keep reading: {so_far}. To show {target}, {self._remaining()}."
 
     __repr__ = __str__
@@ -118,21 +99,6 @@ class RecallEstimate:
         n_shown = bisect_left(BOUNDS, True, key=lambda recall: not self.test.holds(recall, self.confidence))
         return float(BOUNDS[n_shown - 1]) if n_shown else 0.0
 
-    @cached_property
-    def likely(self) -> Likely | None:
-        """The best estimate of recall, which is no guarantee.
-
-        It is None until a search of references has enough finds, and if more than a few unread rows came
-        late or were passed over. Those few count as finds that were missed.
-        """
-        n_finds, hidden = int(self.hits.sum()), int(np.count_nonzero(self.test.free))
-        if not self.of_references or n_finds < MIN_FINDS or self.read - n_finds < MIN_OTHERS:
-            return None
-        if hidden > FEW * self.found:
-            return None
-        left = finds_left(self.hits, self.unread - hidden, QUANTILES) + hidden * np.array([1, 1, 0])
-        return Likely(*(self.found / (self.found + left)).tolist())
-
     def _remaining(self) -> str:
         waiting, new = self.test.waiting, self.to_read - self.test.waiting
         steps = [f"read about {new:,} more without a find"] if new else []
@@ -169,7 +135,7 @@ def recall_estimate(learner: ActiveLearner, recall: float = 0.95, confidence: fl
     with learner.ledger.lock:
         test = _evidence(learner, row_outcomes(learner))
     n_unasked = learner.n_rows - len(test.free) - int(np.sum(test.outcomes <= Outcome.FIND))
-    return RecallEstimate(test, recall, confidence, names_abstract(learner.encoder.text_columns), n_unasked)
+    return RecallEstimate(test, recall, confidence, n_unasked)
 
 
 def row_outcomes(learner: ActiveLearner) -> Array:

@@ -10,11 +10,11 @@ from scipy.special import ndtri
 from scipy.stats import hypergeom
 
 from caal_core import ActiveLearner
-from caal_core.find.extrapolation import finds_left
 from caal_core.find.stopping import RecallTest, hypergeometric_cdf
 from caal_core.labelling import prisma, read_batch, recall_estimate, withdraw_batch, write_batch
 from caal_core.labelling.recall import RecallEstimate
 from support.text import promise
+from support.text.extrapolation import finds_left
 
 X = -np.arange(400.0)[:, None]  # so that rows are asked in the order of their positions
 Y = (np.arange(400) < 41).astype(int)
@@ -87,8 +87,6 @@ def test_what_the_reader_is_told():
         "Keep reading: 40 found in 340 read. "
         "To show 90% found, with 95% confidence, read about 173 more without a find."
     )
-    assert "40 found in 340 read, probably 9" in told(run, 500, of_references=True)
-    assert "probably" not in told(run[36:], 500, of_references=True)
     assert told(run, 50) == "95% found, with 95% confidence. You can stop."
     assert told(run[:3], 0) == "Every row is read: 3 found."
     assert RecallEstimate(RecallTest.in_turn(run, 500)).at_least == 0.8

@@ -111,13 +111,13 @@ def skipped_rows(X: Array, y: Array, rng: np.random.Generator) -> Iterator[Activ
 
 
 def appended_rows(X: Array, y: Array, rng: np.random.Generator) -> Iterator[ActiveLearner]:
-    """A search has put its finds first and read four fifths, when twenty rows come that hold three more."""
+    """A search has put its finds first and read nine tenths, when twenty rows come that hold three more."""
     late = np.concatenate([np.flatnonzero(y)[-3:], np.flatnonzero(y == 0)[-17:]])
     early = np.setdiff1d(np.arange(len(y)), late)
     X, y = np.vstack([X[early] + y[early, None], X[late]]), y[np.append(early, late)]
     with TemporaryDirectory() as folder:
         learner = _started(X[: -len(late)], y, log := Path(folder, "labels.db"))
-        learner.teach(rows := learner.query(int(0.8 * learner.n_rows)), y[rows])
+        learner.teach(rows := learner.query(int(0.9 * learner.n_rows)), y[rows])
         learner = ActiveLearner(X, AS_GIVEN, log=log)
         while len(rows := learner.query(6)):
             yield learner

@@ -5,11 +5,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from scipy import stats
 
-from caal_core.find.stopping import RecallTest
-from caal_core.labelling.recall import RecallEstimate
 from caal_core.study import plots
 from support.notebook import Study
 from support.text import promise
+from support.text.extrapolation import likely_recall
 from support.text.screening import ASREVIEW, OURS
 from support.text.sets import SET_ASIDE
 
@@ -63,15 +62,14 @@ def table_summary(searched: pd.DataFrame) -> pd.DataFrame:
 
 
 def estimates(screened: pd.DataFrame) -> pd.DataFrame:
-    """How the best estimate of recall fares, at each look from its first showing until the test says stop."""
+    """How `likely_recall` fares, at each look from its first showing until the test says stop."""
     looks = []
     for run in screened[screened["method"] == OURS].itertuples():
         hits, end = run.hits.astype(bool), promise.stops(run.hits, given=1)["ours"]
         for n in range(0, end, max(len(hits) // LOOKS, 1)):
-            test = RecallTest.in_turn(hits[:n], len(hits) - n, 1)
-            if (likely := RecallEstimate(test, of_references=True).likely) is not None:
-                recall = test.found / (hits.sum() + 1)
-                error = likely.best - recall
+            if (likely := likely_recall(hits[:n], len(hits) - n, given=1)) is not None:
+                (best, low, high), recall = likely, (hits[:n].sum() + 1) / (hits.sum() + 1)
+                error = best - recall
                 looks.append(
                     {
                         "review": run.dataset,
@@ -79,8 +77,8 @@ def estimates(screened: pd.DataFrame) -> pd.DataFrame:
                         "the same, below 95%": error > TOLERANCE if recall < 1 - TOLERANCE else np.nan,
                         "5 points too low": error < -TOLERANCE,
                         "mean error": abs(error),
-                        "in the range": likely.low <= recall <= likely.high,
-                        "below the range": recall < likely.low,
+                        "in the range": low <= recall <= high,
+                        "below the range": recall < low,
                     }
                 )
     table = pd.DataFrame(looks).set_index("review").astype(float)

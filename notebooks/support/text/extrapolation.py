@@ -3,8 +3,8 @@
 The order of asking is taken to follow a binormal ROC curve: once a part u of the other rows has been read,
 a part F(u) = Φ(a + b Φ⁻¹(u)) of the class has been found. Where the finds so far fell gives a posterior over
 a grid of such curves. Under each, with a prior of 1/R on the size R of the class, the number still unread
-is negative binomial. This is an estimate from a model, and no guarantee. Its constants were chosen on the
-design reviews, and `support.text.report.estimates` measures it.
+is negative binomial. The constants were chosen on the design reviews. On the others it overstates recall too
+often, as `report.estimates` shows, so it is no part of the library.
 """
 
 import numpy as np
@@ -16,6 +16,16 @@ LOSSES = np.geomspace(0.02, 0.5, 24)  # the curves' values of 1 − ROC AUC,
 SLOPES = np.linspace(0.5, 1.3, 6)  # and of b
 TEMPERING = 0.3  # the likelihood's power, as real searches follow such curves only roughly
 BINS, COUNTS = 12, 48  # of the places of the finds, and of the numbers of finds that may be left
+MIN_FINDS, MIN_OTHERS = 5, 20  # among the rows read, before recall is estimated
+QUANTILES = np.array([0.6, 0.975, 0.025])  # of the finds left: the first errs towards reading on
+
+
+def likely_recall(hits: Array, unread: int, given: int) -> Array | None:
+    """A best estimate of recall and the ends of its 95% range, with `given` finds from before the reading."""
+    if hits.sum() < MIN_FINDS or (~hits).sum() < MIN_OTHERS:
+        return None
+    found = given + hits.sum()
+    return found / (found + finds_left(hits, unread, QUANTILES))
 
 
 def finds_left(hits: Array, unread: int, quantiles: Array) -> Array:
