@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
+from caal_core.auto.constants import CONSTANTS
 from caal_core.parts import Array, Matrix, Transform
 from caal_core.solvers.compiling import compiled
 from caal_core.solvers.scaling import dense, standardise
@@ -13,10 +14,9 @@ CELLS, MIN_SAMPLE = 2_000_000, 1_000  # the scaling is fitted on so many cells o
 WIDE, MOSTLY_EMPTY = 100, 0.1  # a sparse pool with more columns, and less of it filled, stays sparse
 KNOTS = 256  # of each feature's curve; a power of two
 CLIP = 3.0  # standard deviations
-RANK_SHARE = 0.4
 
 
-def rank_scale(X: Matrix) -> Transform:
+def rank_scale(X: Matrix, rank_share: float = CONSTANTS.rank_share) -> Transform:
     """Map each feature to a blend of its clipped z-score and its standardised rank, or to ±1 if two-valued.
 
     A wide and mostly empty sparse pool, such as TF-IDF, stays sparse.
@@ -30,12 +30,12 @@ def rank_scale(X: Matrix) -> Transform:
         return standardise(X)
     size = min(n_rows, max(CELLS // width, MIN_SAMPLE))
     sample = dense(X[np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))])
-    curves = [_curve(np.sort(column).astype(float)) for column in sample.T]
+    curves = [_curve(np.sort(column).astype(float), rank_share) for column in sample.T]
     padding = np.arange(KNOTS)  # a curve with fewer knots repeats its last
     return partial(_transform, np.array([np.take(curve, padding, 1, mode="clip") for curve in curves]))
 
 
-def _curve(ordered: Array) -> tuple[Array, Array]:
+def _curve(ordered: Array, rank_share: float) -> tuple[Array, Array]:
     """The knots of a rising, piecewise linear map of one sorted column, and their images."""
     low, high = ordered[[0, -1]]
     if not ((ordered > low) & (ordered < high)).any():
@@ -48,7 +48,7 @@ def _curve(ordered: Array) -> tuple[Array, Array]:
     ranks = ordered.searchsorted(knots) + ordered.searchsorted(knots, side="right")
     spread = np.interp(ordered, knots, ranks)
     scores = (knots / unit - mean) / deviation, (ranks - spread.mean()) / spread.std()
-    return knots, np.array([1 - RANK_SHARE, RANK_SHARE]) @ np.clip(scores, -CLIP, CLIP)
+    return knots, np.array([1 - rank_share, rank_share]) @ np.clip(scores, -CLIP, CLIP)
 
 
 def _transform(curves: Array, rows: Matrix) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from caal_core.auto.text import texts_of
+from caal_core.auto.columns import texts_of
 from caal_core.data.names import folded
 from caal_core.data.text.embedding import Pretrained
 from caal_core.data.text.texts import Texts

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import rankdata
 
-from caal_core.auto.text import other_columns
+from caal_core.auto.columns import without_texts
 from caal_core.find.linear import LOGIT_SCALE, TextRanker, VectorRanker, thinned
 from caal_core.parts import Array, Rows
 from caal_core.solvers.forest import Trees, extra_trees
@@ -94,7 +94,7 @@ class MixedRanker:
 
     def scores(self, rows: Rows, available: Array | None = None) -> Array:
         """A score for each row."""
-        scores, others = self._text.scores(rows, available), other_columns(rows)
+        scores, others = self._text.scores(rows, available), without_texts(rows)
         if not self._weight or others is None:
             return scores
         table = self._table.scores(self._others if rows is self._pool else others)
@@ -106,7 +106,7 @@ def ranker_for(pool: Rows, about: str | None = None, is_sought: bool = True) -> 
     if pool.texts is None:
         is_linear = pool.is_embedding or (sparse.issparse(pool.X) and pool.X.shape[1] > WIDE)
         return VectorRanker(pool) if is_linear else TableRanker(pool)
-    text, others = TextRanker(pool, about, is_sought), other_columns(pool)
+    text, others = TextRanker(pool, about, is_sought), without_texts(pool)
     return text if others is None else MixedRanker(text, pool, others)
 
 

@@ -2,24 +2,53 @@
 
 Queried rows are no random sample, but they are chosen by their features alone, so the chance of a class
 given a row's score is the same for them as for the pool. A sigmoid fitted to the scores that the labelled
-rows get without their own labels therefore holds for the pool. It depends on the labels alone, and not on how
-they were asked for. Logits here have a row for each class.
+rows get without their own labels therefore holds for the pool. Labels that came unasked may have been picked
+by class, which shifts their logits by the log of each class's rate of being picked (Prentice and Pyke, 1979).
+Logits here have a row for each class.
 """
 
-from typing import Any
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import rankdata
 
 from caal_core.goals.goals import Goal, class_weights
-from caal_core.parts import Array, Model, Rows, TrainingSet
+from caal_core.parts import Array, Model, Recipe, Rows, TrainingSet
+from caal_core.solvers.folds import cross_validated
 
 PRIOR_SPREADS = 0.3, 0.4  # of the slope and the intercepts, unless a model's recipe has `prior_spreads`
 MIN_HELD_OUT = 3  # a class with fewer labels keeps them all in every fold
-FOLDS, GROWTH = 5, 1.15  # the folds of a model with no shortcut are refitted when the labels grow by so much
+GROWTH = 1.15  # the folds of a model with no shortcut are refitted when the labels grow by so much
 COMPRESSION = 2.0  # such a model's logits are compressed beyond about this, as they may be near infinite
 UNKNOWN_SLOPE, UNKNOWN_SPREAD = 1.5, 3.0  # the prior slope for them, and how much wider its priors are
+PICKED_SPREAD = 3.0  # of two classes' intercepts, if the labels may have been picked by class
+MAX_ROUNDS, SETTLED = 10, 0.05  # of the search for the rates of being picked, and the change that ends it
+UNUSUAL = 2.0  # standard errors by which labels are harder than their class, if they were chosen for that
+MAX_PICKED_CLASSES = 30  # with more, each has too few labels to show its rate
 MAX_CELLS = 250_000  # labels × classes that the sigmoid is fitted to
 MAX_STEPS, TOLERANCE, MIN_SLOPE = 30, 0.01, 0.05
+
+
+class Prior(NamedTuple):
+    """Normal priors for a sigmoid: about `slope`, and about intercepts of zero."""
+
+    slope: float
+    slope_spread: float
+    intercept_spread: float
+
+
+class Sigmoid(NamedTuple):
+    """Platt's sigmoid, with an intercept for each class."""
+
+    slope: float
+    intercepts: Array
+
+    def __call__(self, logits: Array) -> Array:
+        """The calibrated logits."""
+        scaled = self.slope * logits
+        scaled += self.intercepts.astype(logits.dtype)[:, None]
+        return scaled
 
 
 class Calibrated(Model):
@@ -30,27 +59,24 @@ class Calibrated(Model):
     model : the model itself.
     """
 
-    def __init__(self, recipe: Any, goal: Goal, pool: Rows) -> None:
+    def __init__(self, recipe: Recipe[Model], goal: Goal, pool: Rows) -> None:
         self._recipe, self._goal, self._pool, self.model = recipe, goal, pool, recipe.bind(pool)
-        self._folds: tuple[bytes, list[Model]] = (b"", [])
+        self._folds: tuple[bytes, dict[int, Model]] = (b"", {})
 
     def fit(self, train: TrainingSet) -> None:
         self.model.fit(train)
-        held_out = self.model.held_out()
-        slope, spreads = 1.0, np.array(getattr(self._recipe, "prior_spreads", PRIOR_SPREADS))
-        self._compress = held_out is None
+        held_out, spreads = self.model.held_out(), getattr(self._recipe, "prior_spreads", PRIOR_SPREADS)
+        prior, self._compress = Prior(1.0, *spreads), held_out is None
         if held_out is None:
-            held_out, slope, spreads = self._cross_validated(train), UNKNOWN_SLOPE, UNKNOWN_SPREAD * spreads
-        logits, y = self._raw(held_out)[:, : train.n_real], train.y[: train.n_real]
-        used = train.rng.permutation(len(y))[: MAX_CELLS // len(logits)]
-        self._slope, self._intercepts = fit_softmax(logits[:, used], y[used], slope, *spreads)
-
-        self._pool_logits = self._scaled(self._raw(self.model.scores(self._pool)))
-        probabilities = softmax(self._pool_logits)
-        probabilities[:, train.positions[: len(y)]] = softmax(self._scaled(logits))  # as new rows would get
-        self._shift = np.log(class_weights(self._goal, probabilities, train.classes), dtype=np.float32)[
-            :, None
-        ]
+            held_out = self._cross_validated(train)
+            prior = Prior(UNKNOWN_SLOPE, *(UNKNOWN_SPREAD * spread for spread in spreads))
+        logits, on_pool = self._raw(held_out)[:, : train.n_real], self._raw(self.model.scores(self._pool))
+        unseen = on_pool.copy()
+        unseen[:, train.positions[: train.n_real]] = logits  # as new rows would get
+        self._sigmoid = calibrate(logits, unseen, train, prior)
+        self._pool_logits = self._sigmoid(on_pool)
+        weights = class_weights(self._goal, softmax(self._sigmoid(unseen)), train.classes)
+        self._shift = np.log(weights, dtype=np.float32)[:, None]
 
     def scores(self, rows: Rows) -> Array:
         return as_scores(self._logits(rows) + self._shift)
@@ -62,7 +88,7 @@ class Calibrated(Model):
         return self.model.disagreement()
 
     def _logits(self, rows: Rows) -> Array:
-        return self._pool_logits if rows is self._pool else self._scaled(self._raw(self.model.scores(rows)))
+        return self._pool_logits if rows is self._pool else self._sigmoid(self._raw(self.model.scores(rows)))
 
     def _raw(self, scores: Array) -> Array:
         logits = as_logits(scores)
@@ -72,54 +98,73 @@ class Calibrated(Model):
             else logits
         )
 
-    def _scaled(self, logits: Array) -> Array:
-        scaled = self._slope * logits
-        scaled += self._intercepts.astype(logits.dtype)[:, None]
-        return scaled
-
     def _cross_validated(self, train: TrainingSet) -> Array:
         """Each real row's scores from a fold that lacks its label. The newest labels are in no fold."""
         y, positions = train.y[: train.n_real], train.positions[: train.n_real]
         size = int(GROWTH ** int(np.log(len(y)) / np.log(GROWTH)))
         if (GROWTH**2 * np.bincount(y[:size], minlength=len(train.classes)) < np.bincount(y)).any():
             size = len(y)  # or the folds would lack too much of some class
-        folds = np.arange(len(y)) % FOLDS
-        folds[np.argsort(y[:size], kind="stable")] = folds[:size].copy()
-        key = positions[:size].tobytes() + y[:size].tobytes()
-        if key != self._folds[0]:
-            models = [self._recipe.bind(self._pool) for _ in range(min(FOLDS, size))]
-            for fold, model in enumerate(models):
-                rows = np.flatnonzero(
-                    (folds[:size] != fold) | (np.bincount(y[:size]) < MIN_HELD_OUT)[y[:size]]
-                )
-                rows = np.concatenate([rows, np.arange(len(y), len(train))])
-                seed = (train.seed[0], size)
-                model.fit(
-                    TrainingSet(
-                        train.pool, train.positions[rows], train.y[rows], train.classes, seed, train.synthetic
-                    )
-                )
-            self._folds = key, models
-        models = self._folds[1]
-        parts = [model.scores(self._pool.take(positions[folds == fold])) for fold, model in enumerate(models)]
-        return np.concatenate(parts)[np.argsort(np.argsort(folds, kind="stable"))]
+        if (key := positions[:size].tobytes() + y[:size].tobytes()) != self._folds[0]:
+            self._folds = key, {}
+        models, settled = self._folds[1], replace(train, seed=(train.seed[0], size))
+
+        def judge(fold: int, kept: Array, held: Array) -> Array:
+            if fold not in models:
+                scarce = np.flatnonzero((np.bincount(y[:size]) < MIN_HELD_OUT)[y[:size]])
+                model = self._recipe.bind(self._pool)
+                model.fit(settled.take(np.union1d(kept[kept < size], scarce)))
+                models[fold] = model
+            return models[fold].scores(self._pool.take(positions[held]))
+
+        return cross_validated(y, judge)
 
 
-def fit_softmax(
-    logits: Array, y: Array, slope: float, slope_spread: float, intercept_spread: float
-) -> tuple[float, Array]:
-    """The likeliest slope, and intercept for each class, under normal priors about `slope` and about zero.
+def calibrate(logits: Array, pool: Array, train: TrainingSet, prior: Prior) -> Sigmoid:
+    """The sigmoid for the pool's logits, from those of the labels. None of either has seen its own label.
 
-    With two classes this is Platt's sigmoid. It is found by Newton's method.
+    A class's rate of being picked is its given labels over its rows in the pool, which the sigmoid estimates,
+    so the two are found in turn (as by Saerens, Latinne and Decaestecker, 2002).
     """
+    y, positions, given = train.y[: train.n_real], train.positions[: train.n_real], train.given
+    used = train.rng.permutation(len(y))[: MAX_CELLS // len(logits)]
+    # A class's only label is bound to be missed, so the more there are, the less the sigmoid may move.
+    judged = max(np.mean(np.bincount(y)[y] > 1) ** 3, 0.01)
+    prior = Prior(prior.slope, judged * prior.slope_spread, judged * prior.intercept_spread)
+    plain = fit_softmax(logits[:, used], y[used], prior)
+    if given is None or len(logits) > MAX_PICKED_CLASSES:
+        return plain
+    spread = max(judged * PICKED_SPREAD / (len(logits) - 1), prior.intercept_spread)
+    picked, rates, sigmoid = np.bincount(y[given], minlength=len(logits)) + 0.5, np.zeros(len(logits)), plain
+    for _ in range(MAX_ROUNDS):
+        shares = softmax(sigmoid(pool))
+        shares[:, positions] = y == np.arange(len(logits))[:, None]
+        before, rates = rates, np.log(picked / shares.sum(axis=1))
+        if np.ptp(rates - before) < SETTLED:
+            break
+        offsets = rates[:, None] * given[used]
+        sigmoid = fit_softmax(logits[:, used], y[used], prior._replace(intercept_spread=spread), offsets)
+    largest = shares.sum(axis=1).argmax()
+    were_hard = _rank_low(positions[given & (y == largest)], softmax(sigmoid(pool))[largest], shares[largest])
+    return plain if were_hard else sigmoid
+
+
+def _rank_low(rows: Array, chances: Array, members: Array) -> bool:
+    """Whether these rows are less clearly of a class than its members are, as queried rows would be."""
+    ranks = rankdata(chances) / len(chances)
+    gap = np.average(ranks, weights=members) * len(rows) - ranks[rows].sum()
+    return bool(gap > UNUSUAL * np.sqrt(len(rows) / 12))
+
+
+def fit_softmax(logits: Array, y: Array, prior: Prior, offsets: Array | float = 0.0) -> Sigmoid:
+    """The likeliest sigmoid, by Newton's method. `offsets` are added to the calibrated logits."""
     logits, truth = logits - logits.mean(axis=0, dtype=float), y == np.arange(len(logits))[:, None]
-    prior = np.append(slope, np.zeros(len(logits)))
-    precisions = np.append(slope_spread, np.full(len(logits), intercept_spread)) ** -2.0
-    fitted = prior.copy()
+    centre = np.append(prior.slope, np.zeros(len(logits)))
+    precisions = np.append(prior.slope_spread, np.full(len(logits), prior.intercept_spread)) ** -2.0
+    fitted = centre.copy()
     for _ in range(MAX_STEPS):
-        p = softmax(fitted[0] * logits + fitted[1:, None])
+        p = softmax(fitted[0] * logits + fitted[1:, None] + offsets)
         errors, deviations = p - truth, logits - (p * logits).sum(axis=0)
-        gradient = np.append(np.vdot(errors, logits), errors.sum(axis=1)) + precisions * (fitted - prior)
+        gradient = np.append(np.vdot(errors, logits), errors.sum(axis=1)) + precisions * (fitted - centre)
         hessian = np.diag(precisions + np.append(np.vdot(p, deviations**2), p.sum(axis=1)))
         hessian[0, 1:] = hessian[1:, 0] = (p * deviations).sum(axis=1)
         hessian[1:, 1:] -= p @ p.T
@@ -128,13 +173,7 @@ def fit_softmax(
         fitted -= step / max(2 * length, 1)
         if length < TOLERANCE:
             break
-    return max(float(fitted[0]), MIN_SLOPE), fitted[1:]
-
-
-def interleaved(y: Array, rng: np.random.Generator) -> Array:
-    """A random order of the labels that takes one from each class in turn."""
-    order = np.lexsort((rng.random(len(y)), y))
-    return order[np.argsort(np.arange(len(y)) - y[order].searchsorted(y[order]), kind="stable")]
+    return Sigmoid(max(float(fitted[0]), MIN_SLOPE), fitted[1:])
 
 
 def softmax(logits: Array) -> Array:

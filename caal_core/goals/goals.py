@@ -11,6 +11,7 @@ from caal_core.parts import Array
 from caal_core.solvers.compiling import compiled
 
 NAMED = ("f1", "balanced", "accuracy")
+MEASURES = {*NAMED, "precision", "recall", "sensitivity", "specificity"}  # which users may take for keys
 F1_STEPS = 6  # of the search for the best cut, which settles within a few
 
 
@@ -43,6 +44,12 @@ def as_goal(goal: Any) -> Goal | None:
     for label, cost in goal.items():
         if not isinstance(cost, Real) or not 0 < float(cost) < math.inf:
             raise ValueError(f"The cost of missing {label!r} must be a positive number, not {cost!r}.")
+        if str(label).lower() in MEASURES and float(cost) < 1:
+            raise ValueError(
+                f"A goal's mapping gives the cost of missing each class, as in {{'fraud': 10}}, and cannot "
+                f"set a level of {label}. A higher cost raises a class's recall and lowers its precision. "
+                f"If {label!r} is a class, multiply all the costs until its own is 1 or more."
+            )
     return Costs(
         {label.item() if isinstance(label, np.generic) else label: float(c) for label, c in goal.items()}
     )

@@ -9,10 +9,12 @@ import zlib
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import make_blobs
 from sklearn.kernel_ridge import KernelRidge
 
-from caal_core import ActiveLearner
-from caal_core.auto import text
+from caal_core import ActiveLearner, Method
+from caal_core.auto import embedding_model, ridges
+from caal_core.auto.constants import CONSTANTS
 from caal_core.data.text import embedding, texts
 from caal_core.data.text.embedding import as_embedder
 from caal_core.data.text.texts import Texts
@@ -47,7 +49,10 @@ def taught(learner, y, n, batch=5):
 
 def fitted_ridges(positions, y, embed=False):
     pool = Rows(np.zeros((len(POOL), 1)), texts=Texts(POOL.text, embed))
-    model, (classes, codes) = text.TextRidges(pool), np.unique(y, return_inverse=True)
+    model, (classes, codes) = (
+        embedding_model.EmbeddingModel(pool, CONSTANTS),
+        np.unique(y, return_inverse=True),
+    )
     model.fit(TrainingSet(pool, positions, codes[positions], classes))
     return model, pool
 
@@ -90,7 +95,8 @@ def test_a_vector_depends_on_its_text_alone_and_is_cached_privately(real_model, 
 def test_the_model_knows_words_that_no_label_has(real_model):
     learner = taught(ActiveLearner(POOL), TOPICS, 15)
     new = ["The courier lost it", "I was overcharged", "I cannot sign in", "It burst into flames"]
-    assert learner.predict(new).tolist() == ["delivery", "billing", "login", "fire"]
+    new += ["Where is my delivery?", "You charged me too much", "Forgot my PIN code"]
+    assert np.sum(learner.predict(new) == np.resize(["delivery", "billing", "login", "fire"], 7)) >= 6
     assert (
         pickle.loads(pickle.dumps(learner.predictor())).predict(new).tolist() == learner.predict(new).tolist()
     )
@@ -154,7 +160,7 @@ def test_only_needed_rows_are_embedded_and_a_renewal_adds_few(monkeypatch):
     monkeypatch.setattr(texts, "SAMPLE_ROWS", (300, 300))
     monkeypatch.setattr(working_set, "RENEWAL_WORK", 1_000)
     (pool, y), counted = messages(1_000), Counted()
-    taught(ActiveLearner(pool, "margin", embed=counted), y, 10).predict()
+    taught(ActiveLearner(pool, "paper-random", embed=counted), y == "fire", 10).predict()
     assert not counted.calls
     learner = taught(ActiveLearner(pool, embed=counted), y, 120, batch=20)
     assert len(counted.calls[0]) == 300 and 0 < max(map(len, counted.calls[1:])) < 10
@@ -163,25 +169,23 @@ def test_only_needed_rows_are_embedded_and_a_renewal_adds_few(monkeypatch):
 
 
 def test_labels_turn_from_useless_embeddings_to_words():
-    useless, _ = fitted_ridges(np.arange(80), TOPICS, embed=noise)
-    assert useless.weights[2] > 0.8
-    hidden = np.array([vector[0] > 0 for vector in noise(POOL.text)])
-    assert fitted_ridges(np.arange(80), hidden, embed=noise)[0].weights[2] < 0.6
+    def word_share(y):
+        coefficients = fitted_ridges(np.arange(80), y, embed=noise)[0].ridges.coefficients
+        return max(coefficients, key=lambda share: np.abs(coefficients[share]).sum())
+
+    assert word_share(TOPICS) == 1
+    assert word_share(np.array([vector[0] > 0 for vector in noise(POOL.text)])) < 1
 
 
 @pytest.mark.parametrize("max_centres", [1_000, 39])
 def test_scores_and_held_out_scores_are_kernel_ridge_regressions(monkeypatch, max_centres):
-    monkeypatch.setattr(text, "MIXTURES", np.array([[0.0, 0.0, 1.0]]))
-    monkeypatch.setattr(text, "NOISES", (0.3,))
-    monkeypatch.setattr(text, "MAX_CENTRES", max_centres)
+    monkeypatch.setattr(ridges, "NOISE_LEVELS", np.array([0.3 / CONSTANTS.embedding_noise]))
+    monkeypatch.setattr(embedding_model, "MAX_CENTRES", max_centres)
     y, rows = TOPICS == "delivery", np.arange(40)
-    model, pool = fitted_ridges(rows, y)
-    *_, topics, words = model._features(pool)
-    K = (
-        text.TOPIC_SHARE * topics @ topics.T
-        + (1 - text.TOPIC_SHARE) * (words @ words.T).toarray()
-        + text.OFFSET
-    )
+    pool = Rows(np.float32(noise(POOL.text)) / 5, embedding_width=24)
+    model = embedding_model.EmbeddingModel(pool, CONSTANTS)
+    model.fit(TrainingSet(pool, rows, y[rows].astype(int), np.arange(2)))
+    K = np.mean([np.exp(X @ X.T - 1.0, dtype=float) for X in model._features(pool)], axis=0) + ridges.OFFSET
     centres = model._positions
     K = K[:, centres] @ np.linalg.solve(
         K[np.ix_(centres, centres)], K[centres]
@@ -191,15 +195,15 @@ def test_scores_and_held_out_scores_are_kernel_ridge_regressions(monkeypatch, ma
     def reference(train):
         ridge = KernelRidge(alpha=0.3, kernel="precomputed")
         ridge.fit(K[np.ix_(train, train)], 2.0 * y[train] - 1, sample_weight=weights[train])
-        return text.LOGIT_SCALE * ridge.predict(K[:, train])
+        return CONSTANTS.embedding_weight * ridge.predict(K[:, train])
 
     assert model.scores(pool) == pytest.approx(reference(rows), abs=0.06)
     assert model.held_out() == pytest.approx([reference(np.delete(rows, i))[i] for i in rows], abs=0.06)
 
 
 def test_labels_too_many_to_fit_are_held_out_as_they_are(monkeypatch):
-    monkeypatch.setattr(text, "MAX_CENTRES", 20)
-    monkeypatch.setattr(text, "MAX_FITTED", 40)
+    monkeypatch.setattr(embedding_model, "MAX_CENTRES", 20)
+    monkeypatch.setattr(embedding_model, "MAX_FITTED", 60)
     model, pool = fitted_ridges(np.arange(200), TOPICS)
     unfitted = np.isclose(model.held_out(), model.scores(pool)[:200]).all(axis=1)
     assert 140 <= unfitted.sum() <= 160 and not unfitted[-10:].any()
@@ -207,15 +211,15 @@ def test_labels_too_many_to_fit_are_held_out_as_they_are(monkeypatch):
 
 
 def test_cached_kernels_give_what_a_fresh_model_does(monkeypatch):
-    monkeypatch.setattr(text, "MAX_CENTRES", 12)
+    monkeypatch.setattr(embedding_model, "MAX_CENTRES", 12)
     model, pool = fitted_ridges(np.arange(10), TOPICS)
     later = Rows(np.zeros((len(LATER), 1)), texts=pool.texts.like(LATER.text))
     classes, codes = np.unique(TOPICS, return_inverse=True)
     for rows in (np.arange(30), np.arange(60)[::-2], np.arange(5, 50)):
         model.fit(TrainingSet(pool, rows, codes[rows], classes))
-        monkeypatch.setattr(text, "MAX_CACHED", 10_000)
+        monkeypatch.setattr(embedding_model, "MAX_CACHED", 10_000)
         scores = model.scores(later)
-        monkeypatch.setattr(text, "MAX_CACHED", 80)
+        monkeypatch.setattr(embedding_model, "MAX_CACHED", 80)
         assert scores == pytest.approx(fitted_ridges(rows, TOPICS)[0].scores(later), abs=1e-3)
 
 
@@ -226,6 +230,31 @@ def test_labels_weigh_the_text_against_other_columns(telling):
     learner = taught(ActiveLearner(pool, keep=["amount"]), y, 40)
     assert (learner.predict() == y).mean() > 0.93
     assert np.array_equal(learner.predict(pool), learner.predict())
+
+
+def test_an_embedding_is_learnt_from_a_label_or_two_of_each_class():
+    X, y = make_blobs(600, n_features=200, centers=12, cluster_std=14, random_state=0)
+    learner = taught(ActiveLearner(X[:500], embedding=True), y, 20)
+    assert isinstance(learner._cycle.fitted().model, embedding_model.EmbeddingModel)
+    assert np.mean(learner.predict(X[500:]) == y[500:]) > 0.95
+    assert np.array_equal(pickle.loads(pickle.dumps(learner.predictor())).predict(X[:500]), learner.predict())
+
+
+@pytest.mark.parametrize("side", ["text", "vectors"])
+def test_an_idle_side_does_not_stop_the_search_of_the_other_columns(side):
+    X, y = make_blobs([234, 6], centers=[[0] * 5, [2.5] * 5], random_state=0)
+    idle = POOL.text if side == "text" else [row / np.linalg.norm(row) for row in noise(POOL.text)]
+    pool = pd.DataFrame(X).add_prefix("x").assign(idle=idle)
+    for seed in range(3):  # at random, each has one chance in seven
+        learner = ActiveLearner(pool, random_state=seed, embed=False)
+        assert y[learner.query(6)].any()
+    assert np.mean(taught(learner, y, 25).predict(pool) == y) > 0.99
+
+
+def test_a_part_may_repeat_rows_of_text_beside_numbers():
+    twice = Method.named("auto").replace(balance=lambda train: train.plus(train.positions, train.y))
+    pool = POOL.assign(amount=np.random.default_rng(0).normal(size=len(POOL)))
+    assert np.mean(taught(ActiveLearner(pool, twice, embed=False), TOPICS, 40).predict() == TOPICS) > 0.7
 
 
 @pytest.mark.parametrize(

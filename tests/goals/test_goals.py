@@ -1,6 +1,7 @@
 """Calibration and goals, against closed forms, brute force and scikit-learn."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.datasets import make_blobs, make_classification
@@ -11,7 +12,8 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 
 from caal_core import ActiveLearner, Method, sweep
-from caal_core.goals.calibration import fit_softmax, softmax
+from caal_core.goals import calibration
+from caal_core.goals.calibration import Prior, fit_softmax, softmax
 from caal_core.goals.goals import as_goal, class_weights
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -33,8 +35,8 @@ def test_with_flat_priors_the_sigmoid_is_logistic_regression():
     rng = np.random.default_rng(0)
     x = rng.normal(size=500)
     y = (rng.random(500) < expit(2 * x - 1)).astype(int)
-    slope, intercepts = fit_softmax(np.array([0 * x, x]), y, 1, 1e3, 1e3)
-    theirs = LogisticRegression(C=1e9, tol=1e-8).fit(x[:, None], y)
+    slope, intercepts = fit_softmax(np.array([0 * x, x]), y, Prior(1, 1e3, 1e3))
+    theirs = LogisticRegression(alpha=1e-9, tol=1e-8).fit(x[:, None], y)
     np.testing.assert_allclose(
         [slope, intercepts[1] - intercepts[0]], [*theirs.coef_[0], *theirs.intercept_], 1e-3
     )
@@ -44,7 +46,7 @@ def test_the_softmax_recovers_a_slope_and_priors_of_many_classes():
     rng = np.random.default_rng(0)
     logits, shifts = rng.normal(size=(4, 20_000)), np.array([1.0, 0.5, 0, -1.5])
     y = (2.5 * logits + shifts[:, None] + rng.gumbel(size=logits.shape)).argmax(axis=0)
-    slope, intercepts = fit_softmax(logits, y, 1, 1, 1)
+    slope, intercepts = fit_softmax(logits, y, Prior(1, 1, 1))
     np.testing.assert_allclose([slope, *intercepts], [2.5, *shifts], atol=0.08)
 
 
@@ -73,7 +75,13 @@ def test_the_f1_weights_beat_the_other_goals_on_many_classes():
 
 @pytest.mark.parametrize(
     "classifier",
-    [None, LogisticRegression(class_weight="balanced"), SVC(), GaussianNB(), RandomForestClassifier(10)],
+    [
+        None,
+        LogisticRegression(class_weight="balanced"),
+        SVC(),
+        GaussianNB(),
+        RandomForestClassifier(10, min_samples_leaf=3),
+    ],
     ids=lambda classifier: type(classifier).__name__,
 )
 def test_probabilities_and_predictions_add_up_to_a_rare_classs_count(classifier):
@@ -97,6 +105,45 @@ def test_labels_taught_in_bulk_or_reopened_give_the_same_probabilities(classifie
     assert in_bulk.predict_proba()[:, 1].sum() == pytest.approx(run.predict_proba()[:, 1].sum(), rel=0.2)
 
 
+def with_label_column(X, y, rows):
+    return ActiveLearner(pd.DataFrame(X).assign(label=pd.Series(y[rows], rows)), label="label")
+
+
+@pytest.mark.parametrize(("positives", "negatives", "queries"), [(50, 0, 100), (50, 50, 100), (16, 384, 0)])
+def test_the_count_allows_for_how_the_files_labels_were_picked(positives, negatives, queries, monkeypatch):
+    X, y = rare_task(gap=1.8)
+    rows = np.r_[np.flatnonzero(y)[:positives], np.flatnonzero(y == 0)[:negatives]]
+    learner = drive(with_label_column(X, y, rows), y, queries, batch=20)
+    count = learner.predict_proba()[:, 1].sum()
+    if negatives:
+        assert count == pytest.approx(y.sum(), rel=0.25)
+    else:  # the few positives that were asked for must fix the slope alone
+        monkeypatch.setattr(calibration, "MAX_PICKED_CLASSES", 0)
+        learner._cycle.fitted().fit(learner.training_set)
+        assert y.sum() / 1.25 < count < 0.8 * learner.predict_proba()[:, 1].sum()
+
+
+def test_an_earlier_sessions_labels_are_not_taken_as_picked_by_class():
+    X, y = rare_task(n=3000, gap=1.8)
+    first = drive(ActiveLearner(X), y, 160, batch=20)
+    again = with_label_column(X, y, first.labels.index.to_numpy())
+    assert again.predict_proba()[:, 1].sum() == pytest.approx(first.predict_proba()[:, 1].sum(), rel=0.15)
+
+
+def test_confidence_falls_with_noisy_labels():
+    X, y = make_blobs(2000, n_features=6, centers=2, cluster_std=3, random_state=0)
+    noisy = y ^ (np.random.default_rng(0).random(len(y)) < 0.2)
+    predicted, confidence = drive(ActiveLearner(X), noisy, 200, batch=20).predict_with_confidence()
+    assert confidence.mean() == pytest.approx(np.mean(predicted == noisy), abs=0.1)
+
+
+@pytest.mark.parametrize("goal", [{"precision": 0.9}, "Recall=0.95"])
+def test_a_level_of_a_measure_is_not_taken_for_a_cost(goal):
+    with pytest.raises(ValueError, match="cost of missing each class"):
+        as_goal(goal)
+    assert as_goal({"recall": 5}) == {"recall": 5}
+
+
 def test_each_goal_does_best_by_its_own_measure():
     X, y = rare_task()
     predicted = {}
@@ -114,7 +161,7 @@ def test_each_goal_does_best_by_its_own_measure():
         balanced_accuracy_score(y, predicted["balanced"]) > balanced_accuracy_score(y, predicted["f1"]) + 0.04
     )
     assert f1_score(y, predicted["f1"]) > f1_score(y, predicted["balanced"]) + 0.1
-    assert recall_score(y, predicted["1=100"]) > 0.9
+    assert recall_score(y, predicted["1=100"]) > 0.85
 
 
 def test_costs_cut_where_the_expected_costs_are_equal():

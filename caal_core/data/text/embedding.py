@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from caal_core.parts import Array
+from caal_core.parts import PACKAGE, Array
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
@@ -228,7 +228,9 @@ def _load(folder: Path | None) -> _Network | str:
     try:
         import fastembed  # noqa: F401
     except ImportError:
-        return _do_without("the text extra is not installed", 'Install it with pip install "caal[text]"')
+        return _do_without(
+            "the text extra is not installed", 'On Python 3.14, run pip install ".[text]" in the clone'
+        )
     try:
         return _Network(folder or _download())
     except Exception as error:  # the hub's client and the runtime each have errors of their own
@@ -242,7 +244,7 @@ def _do_without(reason: str, remedy: str) -> str:
     warnings.warn(
         f"Texts are compared by their words alone, which takes more labels, as {reason}. {remedy}; "
         "or choose words alone with embed=False.",
-        stacklevel=2,
+        skip_file_prefixes=PACKAGE,
     )
     return reason
 

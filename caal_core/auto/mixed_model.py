@@ -1,0 +1,71 @@
+"""The model for a table beside an embedding or text: both models, weighed by how each predicts the labels."""
+
+from itertools import product
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+
+from caal_core.auto.columns import other_columns
+from caal_core.auto.constants import Constants
+from caal_core.auto.embedding_model import EmbeddingModel
+from caal_core.auto.table_model import TableModel
+from caal_core.goals.calibration import as_logits
+from caal_core.parts import Array, Model, Rows, TrainingSet
+
+WEIGHTS = np.array([*product([0, 0.25, 0.5, 0.8, 1.2], repeat=2)][1:])  # the pairs that are tried
+MAX_JUDGED = 100_000  # labels × classes
+
+
+class MixedModel(Model):
+    """A weighted sum of the embedding's logits and the table's.
+
+    Attributes
+    ----------
+    weights : of the embedding and of the table.
+    """
+
+    def __init__(self, pool: Rows, table: Rows, constants: Constants) -> None:
+        self._pool, self._table = pool, table
+        self._models = EmbeddingModel(pool, constants), TableModel(table, constants)
+
+    def fit(self, train: TrainingSet) -> None:
+        positions, y = train.positions[: train.n_real], train.y[: train.n_real]
+        for model, rows in zip(self._models, (self._pool, self._table), strict=True):
+            model.fit(TrainingSet(rows, positions, y, train.classes, train.seed))
+        held_out = np.array([model.held_out() for model in self._models])
+        some = train.rng.permutation(len(y))[: MAX_JUDGED // len(train.classes)]
+        logits = np.array([as_logits(scores[some]).T for scores in held_out])
+        self.weights = blend(logits, y[some]).astype(np.float32)
+        self._held_out = np.tensordot(self.weights, held_out, 1)
+
+    def scores(self, rows: Rows) -> Array:
+        table = self._table if rows is self._pool else other_columns(rows)
+        assert table is not None
+        return self.weights[0] * self._models[0].scores(rows) + self.weights[1] * self._models[1].scores(
+            table
+        )
+
+    def held_out(self) -> Array:
+        return self._held_out
+
+    def disagreement(self) -> Array | float:
+        return self._shares[1] * self._models[1].disagreement()
+
+    def layout(self) -> Array:
+        """Both models' layouts side by side, each by its weight."""
+        return np.hstack(
+            [s**0.5 * model.layout() for s, model in zip(self._shares, self._models, strict=True)]
+        )
+
+    @property
+    def _shares(self) -> Array:
+        return self.weights**2 / (self.weights @ self.weights)
+
+
+def blend(logits: Array, y: Array) -> Array:
+    """The posterior mean of two models' weights, given their held-out logits."""
+    counts = np.bincount(y)
+    balance = (counts[y] > 1) * np.minimum(counts.mean() / counts[y], 3)  # a lone label cannot be held out
+    logits = logits - np.average(logits, axis=1, weights=1 / counts[y], keepdims=True)
+    fits = log_softmax(np.tensordot(WEIGHTS, logits, 1), axis=-1)[:, np.arange(len(y)), y] @ balance
+    return softmax(fits) @ WEIGHTS
