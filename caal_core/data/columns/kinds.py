@@ -3,6 +3,7 @@
 import re
 import unicodedata
 import warnings
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
@@ -253,13 +254,17 @@ class Text(Column):
     treatment, width, shrinks = "text", TEXT_DIRECTIONS, True
 
     def fit(self, values: pd.Series, most: int | None) -> None:
+        from sklearn.base import clone
         from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
         texts = sample_cells(stripped(values).dropna(), SAMPLE).tolist()
         terms = term_options(texts)
-        self.counter = CountVectorizer(max_features=MAX_TERMS, preprocessor=_lowered, dtype=float, **terms)
+        counter = CountVectorizer(preprocessor=_lowered, dtype=float, **terms)
+        counts = _term_counts(texts, counter.fit_transform)
+        commonest = np.sort(np.argsort(-np.ravel(counts.sum(axis=0)), kind="stable")[:MAX_TERMS])
+        self.counter = clone(counter).set_params(vocabulary=counter.get_feature_names_out()[commonest])
         self.tfidf = TfidfTransformer(sublinear_tf=True)
-        X = self.tfidf.fit_transform(self.counter.fit_transform(texts))
+        X = self.tfidf.fit_transform(counts[:, commonest])
         self.directions = None if most is None else leading_directions(X, min(most, self.width))
         self.width = (X if self.directions is None else self.directions).shape[1]
         self.note = f"TF-IDF of {'character groups' if terms else 'words'}" + ", reduced" * (most is not None)
@@ -270,7 +275,7 @@ class Text(Column):
         reduced = np.empty((len(texts), 0 if self.directions is None else self.width))
         for start in range(0, len(texts), BLOCK):
             rows = slice(start, start + BLOCK)
-            block = self.tfidf.transform(self._counts(texts.iloc[rows]))
+            block = self.tfidf.transform(_term_counts(texts.iloc[rows].tolist(), self.counter.transform))
             is_unseen[rows] &= block.getnnz(axis=1) == 0
             if self.directions is None:
                 blocks.append(block)
@@ -280,15 +285,14 @@ class Text(Column):
             _warn_unseen(values, is_unseen, "words")
         return sparse.vstack(blocks, format="csr") if blocks else reduced
 
-    def _counts(self, texts: pd.Series) -> Matrix:
-        """Each text's counts of the terms. No term spans a space, so each distinct word is analysed once."""
-        split = pc.ascii_split_whitespace(pa.array(texts.tolist(), pa.large_string()))
-        words = split.flatten().dictionary_encode()
-        shape = len(texts), len(words.dictionary)
-        uses = sparse.csr_matrix(
-            (np.ones(len(words)), words.indices.to_numpy(), split.offsets.to_numpy()), shape
-        )
-        return (uses @ self.counter.transform(words.dictionary.to_pylist())).sorted_indices()
+
+def _term_counts(texts: list[str], count: Callable[[list[str]], Matrix]) -> Matrix:
+    """Each text's counts of the terms. No term spans a space, so each distinct word is counted once."""
+    split = pc.ascii_split_whitespace(pa.array(texts, pa.large_string()))
+    words = split.flatten().dictionary_encode()
+    shape = len(texts), len(words.dictionary)
+    uses = sparse.csr_matrix((np.ones(len(words)), words.indices.to_numpy(), split.offsets.to_numpy()), shape)
+    return (uses @ count(words.dictionary.to_pylist())).sorted_indices()
 
 
 def plain_texts(values: pd.Series) -> pd.Series:
