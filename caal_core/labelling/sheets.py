@@ -79,7 +79,8 @@ def workbook_cells(path: Path) -> list[list[list[str]]]:
     try:
         with CalamineWorkbook.from_path(path) as book:
             sheets = [
-                book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names
+                book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                for name in book.sheet_names
             ]
     except CalamineError as error:
         raise ValueError(f"{path} cannot be read as a workbook: {error}.") from None

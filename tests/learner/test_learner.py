@@ -274,7 +274,7 @@ def test_a_pipeline_that_names_columns_gets_the_table(name):
 def test_a_text_pipeline_gets_the_texts():
     texts = [f"a {'good' if label else 'poor'} film, the {n}th that we saw" for n, label in enumerate(y)]
     active = ActiveLearner(
-        pd.Series(texts), "margin", make_pipeline(TfidfVectorizer(), LogisticRegression(C=50))
+        pd.Series(texts), "margin", make_pipeline(TfidfVectorizer(), LogisticRegression(alpha=0.02))
     )
     active.teach(range(20), y[:20])
     assert active.predict(["so good", "so poor"]).tolist() == [1, 0]

@@ -163,6 +163,7 @@ def make(*arguments):
 
 def test_make_hands_any_text_to_this_checkouts_command():
     shutil.copy(TOP / "Makefile", ".")
+    shutil.copy(TOP / ".python-version", ".")
     Path("notebooks/support").mkdir()
     shutil.copy(runner.__file__, "notebooks/support")
     Path("notebooks/support/__init__.py").touch()
@@ -175,7 +176,7 @@ def test_make_hands_any_text_to_this_checkouts_command():
         {"sep": "", "na_values": "a b", "dayfirst": "True"},
         "here",
     ]
-    assert set(os.listdir()) == {"Makefile", "notebooks"}
+    assert set(os.listdir()) == {".python-version", "Makefile", "notebooks"}
 
 
 def test_make_refuses_a_setting_for_a_target_that_takes_none():
