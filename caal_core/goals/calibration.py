@@ -11,7 +11,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
 from caal_core.goals.goals import Goal, class_weights
 from caal_core.parts import Array, Model, Recipe, Rows, TrainingSet
@@ -141,8 +140,10 @@ def calibrate(logits: Array, pool: Array, train: TrainingSet, prior: Prior) -> S
         before, rates = rates, np.log(picked / shares.sum(axis=1))
         if np.ptp(rates - before) < SETTLED:
             break
-        offsets = rates[:, None] * given[used]
-        sigmoid = fit_softmax(logits[:, used], y[used], prior._replace(intercept_spread=spread), offsets)
+        offsets = (rates - rates.mean())[:, None] * given[used]
+        sigmoid = fit_softmax(
+            logits[:, used], y[used], prior._replace(intercept_spread=spread), offsets, sigmoid
+        )
     largest = shares.sum(axis=1).argmax()
     were_hard = _rank_low(positions[given & (y == largest)], softmax(sigmoid(pool))[largest], shares[largest])
     return plain if were_hard else sigmoid
@@ -150,17 +151,20 @@ def calibrate(logits: Array, pool: Array, train: TrainingSet, prior: Prior) -> S
 
 def _rank_low(rows: Array, chances: Array, members: Array) -> bool:
     """Whether these rows are less clearly of a class than its members are, as queried rows would be."""
-    ranks = rankdata(chances) / len(chances)
+    ranks = np.empty(len(chances))
+    ranks[chances.argsort()] = np.linspace(0, 1, len(chances))
     gap = np.average(ranks, weights=members) * len(rows) - ranks[rows].sum()
     return bool(gap > UNUSUAL * np.sqrt(len(rows) / 12))
 
 
-def fit_softmax(logits: Array, y: Array, prior: Prior, offsets: Array | float = 0.0) -> Sigmoid:
-    """The likeliest sigmoid, by Newton's method. `offsets` are added to the calibrated logits."""
+def fit_softmax(
+    logits: Array, y: Array, prior: Prior, offsets: Array | float = 0.0, start: Sigmoid | None = None
+) -> Sigmoid:
+    """The likeliest sigmoid, by Newton's method from `start` or the prior. `offsets` add to its logits."""
     logits, truth = logits - logits.mean(axis=0, dtype=float), y == np.arange(len(logits))[:, None]
     centre = np.append(prior.slope, np.zeros(len(logits)))
     precisions = np.append(prior.slope_spread, np.full(len(logits), prior.intercept_spread)) ** -2.0
-    fitted = centre.copy()
+    fitted = centre.copy() if start is None else np.append(*start)
     for _ in range(MAX_STEPS):
         p = softmax(fitted[0] * logits + fitted[1:, None] + offsets)
         errors, deviations = p - truth, logits - (p * logits).sum(axis=0)
