@@ -48,7 +48,7 @@ def fit_svm(sparse_rows: Matrix, dense_rows: Array, is_find: Array) -> tuple[Arr
     """The weights of the sparse and the dense features. Either side, or both, may lack labels."""
     if not len(is_find):
         return np.zeros(sparse_rows.shape[1], np.float32), np.zeros(dense_rows.shape[1], np.float32)
-    n_finds = np.count_nonzero(is_find)
+    n_finds = int(is_find.sum())
     costs = np.where(is_find, FIND_WEIGHT / max(n_finds, 1), 1 / max(len(is_find) - n_finds, 1))
     return minimise_squared_hinge(sparse_rows, dense_rows, 2 * is_find - 1, COST * costs / costs.mean())
 
