@@ -54,7 +54,7 @@ def _distances_to(count: int) -> Any:
     """`f(tiles, t, centres, first, out)`: squared distances from tile t to `count` centres, end to end.
 
     Past the last centre, that one is repeated. The sums are written as LLVM vectors so that they stay in
-    registers, which is twice as quick as what Numba makes of a loop.
+    registers, which is quicker than what Numba makes of a loop.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
