@@ -53,9 +53,8 @@ class MixedModel(Model):
 
     def layout(self) -> Array:
         """Both models' layouts side by side, each by its weight."""
-        return np.hstack(
-            [s**0.5 * model.layout() for s, model in zip(self._shares, self._models, strict=True)]
-        )
+        (embedding, table), scales = self._models, self._shares**0.5
+        return np.hstack([scales[0] * embedding.layout(), scales[1] * table.layout()])
 
     @property
     def _shares(self) -> Array:
