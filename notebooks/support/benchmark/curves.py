@@ -7,61 +7,40 @@ The notebooks draw from the stored curves, so a new method is the only one that 
 """
 
 import argparse
+import time
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from caal_core.data.files import replacing
+from caal_core.learner.active_learner import ActiveLearner
 from caal_core.methods import Method
 from caal_core.parts import Array
-from caal_core.study.predictions import Predictions
 from caal_core.study.protocols import PerClass, draw_trial
 from caal_core.study.sweep import sweep
-from support.benchmark import peers
-from support.benchmark.results import BALANCED, BUDGETS, MEASURES
-from support.benchmark.tasks import RARE, TASKS, Task, split
+from support.benchmark.features import Features
+from support.benchmark.pools import Pool
+from support.benchmark.results import BUDGETS, COUNTS, MEASURES
+from support.benchmark.settings import RUNS, SETTINGS
+from support.benchmark.tasks import TASKS, Task, split
 from support.notebook import NothingToRun
 
 STORED = Path(__file__).parents[3] / "figures" / "auto_runs.csv.gz"
-RUNS, FIRST_BATCH_RUNS = 5, 25
-GRID = tuple(round(10 * 2 ** (step / 8)) for step in range(49))  # from 10 to 640 labels, 9% apart
-NOISE = 0.1
 KEY = ["setting", "method", "dataset", "run", "n_labels"]
-
-
-class Setting(NamedTuple):
-    """How labels come: their number after each batch, those at which to score, and the rate of errors."""
-
-    steps: Sequence[int]
-    scored: Sequence[int]
-    noise: float | None = None
-
-
-_SINGLY, _TENS, _FIFTIES = range(1, BUDGETS[-1] + 1), range(10, BUDGETS[-1] + 1, 10), (50, 100, 150)
-SETTINGS = {
-    "single": Setting(sorted({*_SINGLY, *GRID}), GRID),  # in the grid's batches above 160 labels
-    "growing": Setting([*range(1, GRID[0]), *GRID], GRID),  # in the grid's batches from 10 labels
-    "ablation": Setting(_SINGLY, BUDGETS),
-    "batches of 10": Setting(_TENS, _TENS),
-    "batches of 50": Setting(_FIFTIES, _FIFTIES),
-    "noise": Setting(_TENS, _TENS, NOISE),
-    "first ten": Setting(range(1, 11), [10]),
-    "first batch": Setting([10], [10]),
-}
-MAIN = ("single", "growing")
+MAIN = ("growing",)
 
 
 def run(
     method: Method | str,
-    setting: str = "single",
-    tasks: Iterable[Task] = TASKS,
+    setting: str = "growing",
+    tasks: Iterable[Task | Pool] = TASKS,
     runs: int = RUNS,
-    metrics: Any = tuple(MEASURES),
+    features: Features | None = None,
     sweep: Callable[..., pd.DataFrame] = sweep,
 ) -> pd.DataFrame:
     """A method's curves, on the splits that the stored ones have.
@@ -71,9 +50,9 @@ def run(
     Parameters
     ----------
     method : a `Method`, or a name.
-    setting : a key of `SETTINGS`. "growing" suits a method that is slow or made for batches.
+    setting : a key of `SETTINGS`.
     tasks, runs : fewer runs are the first of more.
-    metrics : as in `sweep`.
+    features : what the method is shown of each task, if not the pool as it is.
     sweep : the function that runs them.
 
     Returns
@@ -82,42 +61,45 @@ def run(
     """
     if setting not in SETTINGS:
         raise ValueError(f"Unknown setting {setting!r}. The settings are {', '.join(SETTINGS)}.")
-    method, (steps, scored, noise) = Method.named(method), SETTINGS[setting]
-    tasks = [task for task in tasks if len(np.unique(task.load()[1])) <= method.max_classes]
-    sizes = dict(zip([0, *steps], np.diff([0, *steps]).tolist(), strict=False))
+    method, how = Method.named(method), SETTINGS[setting]
+    data = {task.name: task.load() for task in tasks}
+    data = {name: (X, y) for name, (X, y) in data.items() if len(np.unique(y)) <= method.max_classes}
+    counts = [how.known, *how.steps]
+    sizes = dict(zip(counts, np.diff(counts).tolist(), strict=False))
     table = sweep(
-        {task.name: task.load() for task in tasks},
+        {name: (X if features is None else features(X), y) for name, (X, y) in data.items()},
         [method],
-        cycles=len(steps),
+        cycles=len(how.steps),
         runs=runs,
         batch_size=lambda n_labels: sizes.get(n_labels, 1),
-        first_labels=None,
+        first_labels=partial(_known_positives, how.known) if how.known else None,
         split=split,
-        oracle=noise,
-        score_at=[steps.index(count) + 1 for count in scored],
-        metrics=metrics,
+        oracle=how.noise,
+        score_at=[counts.index(count) for count in how.scored],
+        metrics=[*MEASURES, *COUNTS],
+        observe=_first_rare,
     )
-    sums = checksums(tasks, runs)
-    return _at_every_count(table, scored).assign(setting=setting).join(sums, on=["dataset", "run"])
+    sums = {(name, number): checksum(*pair, number) for name, pair in data.items() for number in range(runs)}
+    curves = _at_every_count(table, how.scored).assign(setting=setting)
+    return curves.join(pd.Series(sums, name="checksum"), on=["dataset", "run"])
 
 
-def checksums(tasks: Iterable[Task], runs: int) -> pd.Series:
-    """By task and run, a checksum of the pool, the test rows, their labels and the learner's seed."""
-    sums = {}
-    for task in tasks:
-        X, y = task.load()
-        for number in range(runs):
-            trial = draw_trial(y, number, 0, 2, split, PerClass(0))
-            rows = np.concatenate([trial.pool, trial.test])
-            parts = (X[rows].astype("<f4"), np.append(y[rows], [len(trial.pool), trial.seed]).astype("<i8"))
-            sums[task.name, number] = zlib.crc32(b"".join(part.tobytes() for part in parts))
-    return pd.Series(sums, name="checksum").rename_axis(["dataset", "run"])
+def checksum(X: Array | pd.DataFrame, y: Array, run: int) -> int:
+    """Of a run's pool and test rows, their labels, the learner's seed, and a table of numbers itself."""
+    trial = draw_trial(y, run, 0, 2, split, PerClass(0))
+    rows = np.concatenate([trial.pool, trial.test])
+    is_exact = isinstance(X, np.ndarray) and X.dtype == float  # embeddings round differently by machine
+    cells = X[rows].astype("<f4") if is_exact else rows.astype("<i8")
+    return zlib.crc32(
+        cells.tobytes() + np.append(y[rows], [len(trial.pool), trial.seed]).astype("<i8").tobytes()
+    )
 
 
 def load(*settings: str, datasets: Sequence[str] = (), path: Path = STORED) -> pd.DataFrame:
     """The stored curves in these settings and on the tasks of these data sets; by default, all."""
     table = pd.read_csv(path)
-    names = [task.name for task in TASKS if not datasets or task.dataset in datasets]
+    tasks = (task for setting in SETTINGS.values() for task in setting.tasks)
+    names = {task.name for task in tasks if not datasets or task.dataset in datasets}
     if not names:
         raise NothingToRun("the benchmark has no task on these data sets")
     kept = table["setting"].isin(settings or SETTINGS) & table["dataset"].isin(names)
@@ -146,57 +128,32 @@ def store(curves: pd.DataFrame, path: Path = STORED) -> None:
         old, pair = load(path=path), ["setting", "method"]
         replaced = pd.MultiIndex.from_frame(old[pair]).isin(pd.MultiIndex.from_frame(curves[pair]))
         curves = pd.concat([old[~replaced], curves])
-    columns = [*KEY, "checksum", "model", "test_ratio", *MEASURES, *COUNTS, "rare_found"]
+    columns = [*KEY, "checksum", "model", "test_ratio", *MEASURES, *COUNTS, "first_rare"]
     table = curves.reindex(columns=columns).sort_values(KEY)
+    table.loc[table["n_labels"] != BUDGETS[-1], list(COUNTS)] = np.nan  # only these are reported
     with replacing(path) as draft:
-        table.to_csv(draft, index=False, float_format="%.4g", compression={"method": "gzip", "mtime": 0})
-
-
-def entrants(setting: str) -> list[Method]:
-    """The methods whose curves are stored for a setting."""
-    auto = Method.named("auto")
-    if setting == "ablation":
-        from support.benchmark.ablation import ABLATIONS
-
-        return list(ABLATIONS)
-    if setting.startswith("first"):
-        return [auto] if setting == "first ten" else [auto, Method.named("random")]
-    balanced = auto.aiming("balanced").replace(name=BALANCED)
-    single = [auto, balanced, *peers.MARGIN_PEERS, peers.UHERDING]
-    single += map(Method.named, ("margin", "entropy", "caal"))
-    # Random sampling and ProbCover lose nothing by batches.
-    growing = [*peers.RANDOM_PEERS, peers.PROB_COVER, *peers.strategies()]
-    growing += map(Method.named, ("random", "qbm"))
-    robust = [method for method in single + growing if method.name in ROBUST]
-    return {"single": single, "growing": growing}.get(setting, robust)
+        table.to_csv(draft, index=False, compression={"method": "gzip", "mtime": 0})
 
 
 def remake(methods: Sequence[str] = ("*",), settings: Sequence[str] = (), path: Path = STORED) -> None:
     """Run and store the entrants whose names match one of the patterns, in these settings or in all."""
-    for setting in settings or SETTINGS:
-        for method in entrants(setting):
+    for name in settings or SETTINGS:
+        setting = SETTINGS[name]
+        for method, features in setting.entrants:
             if any(fnmatchcase(method.name, pattern) for pattern in methods):
-                print(f"{setting}: {method.name}", flush=True)
-                store(_measure(method, setting), path)
+                start = time.perf_counter()
+                store(run(method, name, setting.tasks, setting.runs, features), path)
+                print(f"{name}: {method.name}, {time.perf_counter() - start:.0f} s", flush=True)
 
 
-def _measure(method: Method, setting: str) -> pd.DataFrame:
-    if setting.startswith("first"):
-        return run(method, setting, three_percent_tasks(), FIRST_BATCH_RUNS, "rare_found")
-    curves = run(method, setting, metrics=[*MEASURES, COUNTS])
-    rare = curves["dataset"].isin([task.name for task in TASKS if task.kind == RARE])
-    curves.loc[~rare | (curves["n_labels"] != BUDGETS[-1]), list(COUNTS)] = np.nan  # only these are reported
-    return curves
+def _known_positives(n: int, y: Array, rng: np.random.Generator) -> Array:
+    return rng.choice(np.flatnonzero(y == 1), n, replace=False)
 
 
-def three_percent_tasks() -> list[Task]:
-    """The tasks whose rare class is within a point of 3%."""
-    return [task for task in TASKS if task.kind == RARE and 0.02 <= task.load()[1].mean() <= 0.04]
-
-
-def _predicted_rows(p: Predictions) -> Array:
-    """Rows predicted to be rare over the true count. None counts as half a row, to have a logarithm."""
-    return np.maximum(p.predicted[:, p.rare], 0.5) / max(p.actual[p.rare], 1)
+def _first_rare(learner: ActiveLearner, y: Array) -> dict[str, float]:
+    """How many labels it took to meet class 1, or NaN if it has not been met."""
+    is_rare = y[learner.labels.index] == 1
+    return {"first_rare": is_rare.argmax() + 1 if is_rare.any() else np.nan}
 
 
 def _at_every_count(table: pd.DataFrame, counts: Sequence[int]) -> pd.DataFrame:
@@ -208,13 +165,6 @@ def _at_every_count(table: pd.DataFrame, counts: Sequence[int]) -> pd.DataFrame:
     filled = pd.merge_asof(*ordered, on="n_labels", by=["dataset", "run"])
     return wanted.merge(filled)
 
-
-COUNTS = {"summed_probabilities": "rare_probability_ratio", "predicted_rows": _predicted_rows}
-ROBUST = (
-    *("auto", BALANCED),
-    *(f"margin, {model}" for model in ("logistic", "svm C=10", "forest", "extra trees")),
-    *(f"{query}, logistic" for query in ("random", "UHerding", "BADGE", "TypiClust")),
-)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Remake the benchmark's stored curves.")

@@ -20,7 +20,7 @@ from caal_core.parts import Array
 
 MODEL = "timm/resnet18.a1_in1k"
 SIDE, N_DRAWN, BATCH = 64, 3_000, 50  # pixels, pen digits that are drawn, and pictures embedded at a time
-MEANS, DEVIATIONS = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])  # of ImageNet
+MEANS, DEVIATIONS = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)  # of ImageNet
 
 
 def load_images(name: str) -> tuple[Array, Array]:

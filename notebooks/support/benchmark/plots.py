@@ -1,5 +1,6 @@
 """The benchmark's figures."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import matplotlib.pyplot as plt
@@ -7,29 +8,30 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from caal_core.study import plots
-from support.benchmark.results import BALANCED, MEASURES
+from support.benchmark.results import MEASURES
 
 STYLES = {
-    name: {"color": colour, "linestyle": line}
-    for name, colour, line in [
-        ("auto", "black", "-"),
-        (BALANCED, "black", plots.DASHED),
-        ("margin, logistic", plots.BLUE, plots.DASHED),
-        ("margin, svm C=10", plots.GREEN, plots.DASHED),
-        ("margin, forest", plots.ORANGE, plots.DASHED),
-        ("margin, extra trees", plots.VERMILION, plots.DASHED),
-        ("UHerding, logistic", plots.SKY, plots.DASH_DOT),
-        ("BADGE, logistic", plots.INDIGO, plots.DASH_DOT),
-        ("TypiClust, logistic", plots.PINK, plots.DASH_DOT),
-        ("random, logistic", plots.GREY, plots.DOTTED),
+    name: {"color": colour}
+    for name, colour in [
+        ("auto", plots.BLACK),
+        ("margin, logistic", plots.BLUE),
+        ("margin, forest", plots.ORANGE),
+        ("margin, extra trees", plots.VERMILION),
+        ("margin, boosting", plots.OLIVE),
+        ("UHerding, forest", plots.GREEN),
+        ("BADGE, forest", plots.PINK),
+        ("BADGE, logistic", plots.INDIGO),
+        ("random, forest", plots.GREY),
+        ("random, logistic", plots.GREY),
     ]
 }
+LARGEST_SHOWN = 12  # of a label ratio's interval
 
 
 def draw_curves(
-    groups: Mapping[str, pd.DataFrame], methods: Sequence[str] = tuple(STYLES)
+    groups: Mapping[str, pd.DataFrame], methods: Sequence[str], measures: Sequence[str] = tuple(MEASURES)
 ) -> tuple[Figure, pd.DataFrame]:
-    """A panel for each measure and group of tasks, with the methods' curves averaged over the group."""
+    """A panel for each measure and group of tasks, with the methods' mean curves. The first is ours."""
     means = []
     for group, curves in groups.items():
         n_tasks = curves["dataset"].nunique()
@@ -37,17 +39,45 @@ def draw_curves(
             its = curves[curves["method"] == name]
             if its["dataset"].nunique() == n_tasks:
                 mean = its.groupby(["run", "n_labels"], as_index=False)[list(MEASURES)].mean()
-                means.append(mean.assign(method=name, dataset=f"{group} ({n_tasks} tasks)"))
+                means.append(
+                    mean.assign(method=name, dataset=f"{group} ({n_tasks})" if n_tasks > 1 else group)
+                )
     return plots.learning_curves(
         pd.concat(means, ignore_index=True),
-        list(MEASURES),
+        list(measures),
+        ours=methods[0],
         x="n_labels",
         log_x=True,
-        columns=len(groups) if len(groups) > 1 else len(MEASURES),
+        columns=math.ceil(len(groups) / math.ceil(len(groups) / 3)) if len(groups) > 1 else len(measures),
         labels={measure: words[0].upper() + words[1:] for measure, words in MEASURES.items()},
-        styles={methods[0]: {"color": plots.WINE, "linestyle": "-"}} | STYLES,  # a newcomer stands out
+        styles=STYLES,
         test_ratio=0,
     )
+
+
+def draw_ratios(ratios: pd.DataFrame) -> Figure:
+    """Tables of `results.ratios`, with a line for each group of pools and a panel for each measure."""
+    pools, measures = (ratios.index.unique(level) for level in ("pools", "measure"))
+    size = (2.2 + 1.9 * len(measures), 1.3 + 0.3 * len(pools))
+    figure, axes = plt.subplots(
+        1, len(measures), sharex=True, sharey=True, figsize=size, layout="constrained"
+    )
+    for ax, words in zip(axes, measures, strict=True):
+        table = ratios.xs(words, level="measure")
+        places = pools.get_indexer(table.index)
+        ax.axvline(1, color=plots.GREY, linewidth=0.8)
+        ax.hlines(places, table["low"], table["high"].clip(upper=LARGEST_SHOWN), color=plots.BLUE)
+        ax.scatter(table["ratio"], places, color=plots.BLUE, s=16, zorder=3)
+        for place, ratio in zip(places, table["ratio"], strict=True):
+            ax.annotate(
+                f"{ratio:.1f}", (ratio, place), (0, 4), textcoords="offset points", ha="center", size=7
+            )
+        ax.set(xscale="log", title=words[0].upper() + words[1:], ylim=(len(pools) - 0.5, -0.8))
+        ax.set_xticks([0.5, 1, 2, 4, 8], ["0.5", "1", "2", "4", "8"])
+        ax.set_yticks(range(len(pools)), pools)
+        ax.minorticks_off()
+    figure.supxlabel("The best peer's labels over auto's, with 95% intervals over tasks", fontsize=9)
+    return figure
 
 
 def draw_leads(leads: pd.DataFrame, runs: int) -> Figure:

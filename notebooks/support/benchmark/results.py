@@ -1,31 +1,31 @@
 """The benchmark's numbers, from its curves: label ratios, leads, places and errors in counts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from caal_core.parts import Array
 from caal_core.study.statistics import estimate, paired_leads
-from support.benchmark.ratio import labels_needed
-from support.benchmark.tasks import ALL, TASKS
+from support.benchmark.ratio import label_ratio
+from support.benchmark.tasks import ALL, RARE, TASKS
 
 MEASURES = {
     "f_measure": "mean F1",
     "average_precision": "average precision",
     "balanced_accuracy": "balanced accuracy",
 }
+COUNTS = {"rare_probability_ratio": "summed probabilities", "rare_predicted_ratio": "predicted rows"}
 BUDGETS = (20, 40, 80, 160)
-LATE = (320, 640)
-RESAMPLES = 1_000
+EARLY, LATE = BUDGETS[:3], (320, 640)  # the first are the budgets for embeddings, texts and mixed pools
 SMALLEST_RATIO = 0.01  # a count of nothing, as when no rare row has been found, is taken as this
 BALANCED = "auto, balanced"
 AIMING_AT = {"f_measure": "auto", "average_precision": "auto", "balanced_accuracy": BALANCED}
 
 
 def sides(curves: pd.DataFrame, measure: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The curves of `auto` with the goal for this measure, and those of every method that is not `auto`."""
-    return curves[curves["method"] == AIMING_AT[measure]], curves[~curves["method"].str.startswith("auto")]
+    """The curves of `auto`, with the goal for this measure if that ran, and those of all other methods."""
+    ours = AIMING_AT[measure] if (curves["method"] == AIMING_AT[measure]).any() else "auto"
+    return curves[curves["method"] == ours], curves[~curves["method"].str.startswith("auto")]
 
 
 def by_measure(
@@ -36,28 +36,26 @@ def by_measure(
     return pd.concat(tables, names=["measure"])
 
 
-def headline(single: pd.DataFrame, batched: pd.DataFrame) -> pd.DataFrame:
-    """By measure, the label ratio against the best peer and against random sampling with its best model.
+def by_rarity(curves: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The curves on tables with a rare class, and on the others, as far as there are any."""
+    rare = curves["dataset"].isin([task.name for task in TASKS if task.kind == RARE])
+    groups = {"Tables with a rare class": curves[rare], "Other tables": curves[~rare]}
+    return {name: group for name, group in groups.items() if len(group)}
 
-    The ratio in batches sets `auto` in batches against the same peers, which still ask singly.
-    """
-    rows = {}
-    for measure, words in MEASURES.items():
-        ours, peers = sides(single, measure)
-        ratios = label_ratios(ours, peers, measure)["ratio"]
-        in_batches = label_ratios(sides(batched, measure)[0], peers, measure)["ratio"].min()
-        random = ratios[ratios.index.str.startswith("random")].min()
-        interval = ratio_interval(ours, peers, measure)
-        rows[words] = (
-            ratios.idxmin(),
-            ratios.min(),
-            *interval,
-            random,
-            in_batches,
-            in_batches / ratios.min(),
-        )
-    columns = ["best peer", "ratio", "low", "high", "against random", "in batches of ten", "kept"]
-    return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis("measure")
+
+def ratios(
+    groups: Mapping[str, pd.DataFrame],
+    budgets: Sequence[int] = BUDGETS,
+    over: str = "dataset",
+    measures: Sequence[str] = tuple(MEASURES),
+) -> pd.DataFrame:
+    """`label_ratio` for each group of curves and each measure."""
+    rows = {
+        (name, MEASURES[measure]): label_ratio(*sides(curves, measure), measure, budgets, over)
+        for name, curves in groups.items()
+        for measure in measures
+    }
+    return pd.DataFrame(rows).T.infer_objects().rename_axis(["pools", "measure"])
 
 
 def two_classes(curves: pd.DataFrame) -> pd.DataFrame:
@@ -69,34 +67,6 @@ def by_task(curves: pd.DataFrame, measure: str) -> pd.DataFrame:
     """Mean curves, with a row for each method and task, of the methods that ran on all the table's tasks."""
     means = curves.pivot_table(measure, ["method", "dataset"], "n_labels")
     return means.groupby("method").filter(lambda rows: len(rows) == curves["dataset"].nunique())
-
-
-def label_ratios(ours: pd.DataFrame, peers: pd.DataFrame, measure: str) -> pd.DataFrame:
-    """For each peer, the labels it needs to reach our score at each budget, and the label ratio, least first.
-
-    Curves are averaged over runs and tasks, and the ratio is the geometric mean of labels needed over budget.
-    """
-    mine, theirs = by_task(ours, measure)[list(BUDGETS)].mean(), by_task(peers, measure)
-    needed = {
-        name: labels_needed(theirs.columns.to_numpy(), curve.to_numpy(), mine.to_numpy(), interpolate=True)
-        for name, curve in theirs.groupby("method").mean().iterrows()
-    }
-    table = pd.DataFrame.from_dict(needed, "index", columns=[f"to match {budget}" for budget in BUDGETS])
-    return table.assign(ratio=_ratio(table.to_numpy())).rename_axis("peer").sort_values("ratio")
-
-
-def ratio_interval(ours: pd.DataFrame, peers: pd.DataFrame, measure: str) -> Array:
-    """The least ratio's 95% interval, from resampling the tasks and choosing the best peer afresh."""
-    mine, theirs = by_task(ours, measure)[list(BUDGETS)].to_numpy(), by_task(peers, measure)
-    stacked = theirs.to_numpy().reshape(-1, len(mine), theirs.shape[1])
-    counts, ratios = theirs.columns.to_numpy(), []
-    for tasks in np.random.default_rng(0).integers(len(mine), size=(RESAMPLES, len(mine))):
-        levels = mine[tasks].mean(axis=0)
-        needed = [
-            labels_needed(counts, curve, levels, interpolate=True) for curve in stacked[:, tasks].mean(axis=1)
-        ]
-        ratios.append(_ratio(np.array(needed)).min())
-    return np.quantile(ratios, [0.025, 0.975])
 
 
 def standing(ours: pd.DataFrame, peers: pd.DataFrame, measure: str) -> pd.DataFrame:
@@ -151,38 +121,40 @@ def place_in_words(curves: pd.DataFrame, method: str) -> str:
     return f"of {len(ranks)} methods, it takes place {said}."
 
 
-def ablation(variants: pd.DataFrame, peers: pd.DataFrame) -> pd.DataFrame:
-    """By each measure, each variant's mean score over the budgets, and its ratio against the best peer."""
-    table = places(variants).drop(columns="place", level=1)
-    for measure, words in MEASURES.items():
-        for name, curves in variants.groupby("method"):
-            table.loc[name, (words, "ratio")] = label_ratios(curves, peers, measure)["ratio"].min()
-    return table[list(MEASURES.values())]
+def record(leads: pd.DataFrame) -> pd.DataFrame:
+    """By measure, the tasks on which we are ahead of the task's best peer, and the clear wins and losses."""
+    outcomes = {name: leads["outcome"] == name for name in ("win", "tie", "loss")}
+    return pd.DataFrame({"ahead": leads["lead"] > 0} | outcomes).groupby("measure", sort=False).sum()
 
 
 def count_errors(curves: pd.DataFrame) -> pd.DataFrame:
-    """By method, how far the rare class's count in the test rows is missed at the last budget.
+    """By setting and method, how far the rare class's count in the test rows is missed at the last budget.
 
     The error factor is the geometric mean over runs of max(r, 1/r), r being the count over the truth. The
     bias is that of r itself.
     """
-    ratios = curves.set_index("method")[["summed_probabilities", "predicted_rows"]].dropna()
-    logs = np.log(ratios.clip(lower=SMALLEST_RATIO))
-    means = {"error factor": logs.abs().groupby("method").mean(), "bias": logs.groupby("method").mean()}
-    table = np.exp(pd.concat(means, axis=1))
+    counts = curves.set_index(["setting", "method"])[list(COUNTS)].dropna().rename(columns=COUNTS)
+    logs = np.log(counts.clip(lower=SMALLEST_RATIO))
+    means = {"error factor": logs.abs(), "bias": logs}
+    table = np.exp(pd.concat(means, axis=1).groupby(["setting", "method"]).mean())
     return table.sort_values(table.columns[0])
 
 
-def first_labels(curves: pd.DataFrame) -> pd.DataFrame:
-    """By setting and method, the percentage of runs whose first ten labels hold a rare row."""
-    found = (100 * (curves["rare_found"] > 0)).groupby([curves["setting"], curves["method"]])
-    return found.agg(percent="mean", runs="size")
+def mixed_pools(curves: pd.DataFrame) -> pd.DataFrame:
+    """By kind of text and method: mean F1, `auto`'s lead, and the labels that it took to meet class 1.
+
+    The lead's interval is over tasks. The labels are a geometric mean over the runs that met the class.
+    """
+    rows = {}
+    for kind, some in curves.groupby(curves["dataset"].str.extract(r"\((.*)\)", expand=False)):
+        scores = 100 * some[some["n_labels"].isin(EARLY)].pivot_table("f_measure", "dataset", "method")
+        for name, last in some[some["n_labels"] == EARLY[-1]].groupby("method"):
+            first, lead = last["first_rare"], estimate(scores["auto"] - scores[name])[:3]
+            rows[kind, name] = scores[name].mean(), *lead, np.exp(np.log(first).mean()), first.isna().sum()
+    columns = ["mean F1", "auto's lead", "low", "high", "first positive", "runs without one"]
+    return pd.DataFrame(rows, columns).T.rename_axis(["text", "method"])
 
 
 def flat(table: pd.DataFrame) -> pd.DataFrame:
     """A table with two rows of headings as one with a single row, to be saved."""
     return table.set_axis([" ".join(names) for names in table.columns], axis=1)
-
-
-def _ratio(needed: Array) -> Array:
-    return np.exp(np.log(needed / BUDGETS).mean(axis=-1))

@@ -11,13 +11,10 @@ from support.timing import cpu_seconds, step_seconds
 COLUMNS = ["rows", "features", "classes", "labels", "batch"]
 CASES = [
     (10_000, 32, 2, 100, 1),
-    (10_000, 128, 2, 100, 1),
     (10_000, 768, 2, 100, 1),
     (1_000_000, 32, 2, 100, 1),
     (100_000, 32, 2, 100, 1_000),
-    (100_000, 32, 2, 5_000, 1),
     (200_000, 32, 2, 100_000, 1),
-    (10_000, 32, 1_000, 1_000, 1),
     (10_000, 32, 1_000, 3_000, 1),
 ]
 
@@ -34,7 +31,7 @@ def seconds(n_rows: int, n_features: int, n_classes: int, n_labels: int, batch: 
 
     def queries() -> Iterator[None]:
         learners.append(learner := ActiveLearner(X))
-        learner.teach(np.arange(n_labels + 1), y[: n_labels + 1])  # a round count would need no model
+        learner.teach(np.arange(n_labels), y[:n_labels])
         for _ in range(10 if n_labels < 1_000 and batch == 1 else 3):
             rows = learner.query(batch)
             learner.teach(rows, y[rows])

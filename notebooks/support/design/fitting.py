@@ -1,6 +1,6 @@
 """Fit `auto`'s constants: move them all at once, in an orthogonal design, and measure each one's effect."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 
 import matplotlib.pyplot as plt
@@ -11,13 +11,25 @@ from scipy import linalg, stats
 
 from caal_core.auto.constants import CONSTANTS
 from caal_core.study.statistics import holm
-from support.benchmark.ablation import auto_with
 from support.benchmark.tasks import split
-from support.design.tasks import NAMES, load_task
+from support.design.tasks import LOADERS
+from support.design.variants import auto_with
 
 MEASURES = ["f_measure", "average_precision"]
 BUDGETS = (20, 40, 80, 160)
 LEVEL = 0.05
+TERMS = (  # those that a zero switches off
+    *(
+        "rank_share",
+        "relevance_power",
+        "selectivity",
+        "forest_weight",
+        "diffusion",
+        "topic_weight",
+        "side_share",
+    ),
+    *("outlier_weight", "rare_lean", "rarity_weight", "disagreement_weight", "typicality_weight", "chance"),
+)
 
 
 def moved(name: str, factor: float) -> float:
@@ -31,19 +43,19 @@ def moved(name: str, factor: float) -> float:
 
 
 def task_effects(
-    task: str, names: Iterable[str], step: float, labels: int, sweep: Callable[..., pd.DataFrame]
+    task: str, values: Mapping[str, tuple[float, float]], labels: int, sweep: Callable[..., pd.DataFrame]
 ) -> pd.Series:
-    """What raising each constant by the factor `step` gains on a task over lowering it, in points.
+    """What the second of each constant's two values gains on a task over the first, in points.
 
     The columns of a Hadamard matrix say which way each constant moves in each variant. They are dealt afresh
     for each task, so that no two constants' interaction always falls on the same third one.
     """
-    names, seed = list(names), list(NAMES).index(task)
+    names, seed = list(values), list(LOADERS).index(task)
     rng, signs = np.random.default_rng(seed), linalg.hadamard(2 ** len(names).bit_length())[:, 1:]
     signs = rng.permutation(signs, axis=1)[:, : len(names)] * rng.choice([-1, 1], len(names))
     variants = [
         auto_with(
-            str(number), **{name: moved(name, step**sign) for name, sign in zip(names, row, strict=True)}
+            str(number), **{name: values[name][sign > 0] for name, sign in zip(names, row, strict=True)}
         )
         for number, row in enumerate(signs.tolist())
     ]
@@ -51,7 +63,7 @@ def task_effects(
     while counts[-1] < labels:
         counts.append(counts[-1] + _batch(counts[-1]))
     results = sweep(
-        {task: load_task(task)},
+        {task: LOADERS[task]()},
         variants,
         runs=1,
         split=split,

@@ -115,3 +115,4 @@ POOLS = (
         for name in _TABLES
     ),
 )
+LOADERS = {name: partial(load_task, name) for name in NAMES} | {pool.name: pool.load for pool in POOLS}
