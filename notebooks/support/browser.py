@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 from playwright.sync_api import Browser, Page, expect, sync_playwright
 
 TOP = Path(__file__).parents[2]
-PATIENCE = 60  # seconds
+PATIENCE = 180  # seconds: a first start compiles, perhaps on a busy machine
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 ADDRESS = re.compile(r"http://127\.0\.0\.1:\d+/\S*token=\w+(?=\n)")
 PLACES = {  # so that the user's own Jupyter is neither read nor changed
