@@ -1,16 +1,19 @@
-"""Image embeddings that need no image files: digits, seen by a ResNet-18 that was trained on ImageNet.
+"""Image embeddings that need no image files: digits and letters, seen by a ResNet-18 trained on ImageNet.
 
 The weights are those of timm/resnet18.a1_in1k (Wightman, Touvron and Jégou; Apache 2.0). The network is run
 in NumPy, on small pictures, which spares the benchmark a deep-learning library.
 """
 
+import re
 from functools import cache
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 from joblib import Memory
+from matplotlib import get_data_path
 from numpy.lib.stride_tricks import sliding_window_view
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 from platformdirs import user_cache_path
 from sklearn.datasets import load_digits
 from sklearn.preprocessing import normalize
@@ -20,11 +23,12 @@ from caal_core.parts import Array
 
 MODEL = "timm/resnet18.a1_in1k"
 SIDE, N_DRAWN, BATCH = 64, 3_000, 50  # pixels, pen digits that are drawn, and pictures embedded at a time
+LETTERS, N_PRINTED = "aceghknrsu", 2_000
 MEANS, DEVIATIONS = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)  # of ImageNet
 
 
 def load_images(name: str) -> tuple[Array, Array]:
-    """The embeddings and classes of "scanned digits" (UCI's optical digits) or "drawn digits" (its pen's)."""
+    """Embeddings and classes: UCI's "scanned digits" or "drawn digits", or our own "printed letters"."""
     return Memory(user_cache_path("caal") / "images", verbose=0).cache(_embedded)(name)
 
 
@@ -33,6 +37,9 @@ def _embedded(name: str) -> tuple[Array, Array]:
         cells, y = load_digits(return_X_y=True)
         small = (Image.fromarray((row.reshape(8, 8) * 255 / 16).astype(np.uint8)) for row in cells)
         pictures = [picture.resize((SIDE, SIDE), Image.Resampling.BICUBIC) for picture in small]
+    elif name == "printed letters":
+        rng, y = np.random.default_rng(0), np.arange(N_PRINTED) % len(LETTERS)
+        pictures = [_printed(LETTERS[code], rng) for code in y]
     else:
         strokes, y = (np.asarray(part)[:N_DRAWN] for part in load_dataset("digits", binary=False))
         pictures = [_drawn(stroke.reshape(-1, 2)) for stroke in strokes]
@@ -46,6 +53,18 @@ def _drawn(points: Array) -> Image.Image:
     picture, path = Image.new("L", (280, 280)), [(60 + 1.6 * x, 240 - 2 * y) for x, y in points.tolist()]
     ImageDraw.Draw(picture).line(path, 255, width=20, joint="curve")
     return picture.resize((SIDE, SIDE), Image.Resampling.LANCZOS)
+
+
+def _printed(letter: str, rng: np.random.Generator) -> Image.Image:
+    """A letter in one of Matplotlib's typefaces, at a random size, place and tilt."""
+    folder = Path(get_data_path(), "fonts", "ttf")
+    faces = sorted(
+        path for path in folder.glob("[DS]*") if re.match(r"DejaVu(?!.*Display)|STIXGen", path.name)
+    )
+    font = ImageFont.truetype(faces[rng.integers(len(faces))], int(rng.integers(44, 60)))
+    picture, place = Image.new("L", (SIDE, SIDE)), SIDE / 2 + rng.uniform(-3, 3, 2) - [0, 4]
+    ImageDraw.Draw(picture).text(tuple(place), letter, 255, font, "mm")
+    return picture.rotate(rng.uniform(-25, 25), Image.Resampling.BICUBIC)
 
 
 def _resnet(x: Array) -> Array:

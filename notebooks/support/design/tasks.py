@@ -13,6 +13,7 @@ from support.benchmark import pools
 from support.benchmark.pools import EMBEDDING, IDLE, TELLING, TEXT, Pool
 from support.benchmark.tasks import packaged
 
+IDLE_COLUMNS = "idle columns"
 MAX_ROWS = 12_000  # of a set, drawn at random
 # A set, its rare class, and the share that the class is thinned to if it is commoner.
 RARE = [
@@ -85,6 +86,12 @@ def _raw_table(name: str) -> tuple[pd.DataFrame, Array]:
     return table.add_prefix("x"), (labels != labels.mode()[0]).to_numpy(int)
 
 
+def _with_idle_columns(loader: pools.Loader) -> pools.Data:
+    """Texts beside a credit table's numbers and categories, which say nothing about them."""
+    (X, y), table = loader(), _raw_table("german")[0].iloc[:, :8]
+    return X.join(table.sample(len(y), replace=True, random_state=0).reset_index(drop=True)), y
+
+
 _TABLES = (
     "crx",
     "german",
@@ -94,7 +101,10 @@ _TABLES = (
     "car good (rare)",
 )
 _intents, _digits = partial(pools.intents, False), partial(pools.load_images, "scanned digits")
+_letters = partial(pools.load_images, "printed letters")
 POOLS = (
+    Pool("printed letters", EMBEDDING, _letters),
+    Pool("printed letters, long-tailed", EMBEDDING, partial(pools.long_tailed, _letters)),
     Pool("scanned digits", EMBEDDING, _digits),
     Pool("scanned digits, long-tailed", EMBEDDING, partial(pools.long_tailed, _digits)),
     Pool("30 design intents", EMBEDDING, partial(pools.embedded, partial(_intents, 30))),
@@ -104,9 +114,16 @@ POOLS = (
         EMBEDDING,
         partial(pools.embedded, partial(pools.long_tailed, partial(_intents, 10))),
     ),
+    Pool(
+        "20 design intents, long-tailed",
+        EMBEDDING,
+        partial(pools.embedded, partial(pools.long_tailed, partial(_intents, 20))),
+    ),
     Pool("design newsgroups", EMBEDDING, partial(pools.embedded, partial(pools.newsgroups, False))),
     Pool("Nagtegaal_2019", EMBEDDING, partial(pools.embedded, partial(pools.load_review, "Nagtegaal_2019"))),
     Pool("20 design intents", TEXT, partial(_intents, 20)),
+    Pool("20 design intents", IDLE_COLUMNS, partial(_with_idle_columns, partial(_intents, 20))),
+    Pool("design newsgroups", IDLE_COLUMNS, partial(_with_idle_columns, partial(pools.newsgroups, False))),
     Pool("design newsgroups", TEXT, partial(pools.newsgroups, False)),
     Pool("Nagtegaal_2019", TEXT, partial(pools.load_review, "Nagtegaal_2019")),
     *(
