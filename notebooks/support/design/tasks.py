@@ -131,5 +131,9 @@ POOLS = (
         for kind in (IDLE, TELLING)
         for name in _TABLES
     ),
+    *(
+        Pool(name, IDLE, partial(pools.with_text, partial(_raw_table, name), False, IDLE))
+        for name in ("satimage (all)", "sleaf (all)")
+    ),
 )
 LOADERS = {name: partial(load_task, name) for name in NAMES} | {pool.name: pool.load for pool in POOLS}
