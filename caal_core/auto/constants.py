@@ -35,9 +35,12 @@ class Constants:
 
     # A table beside an embedding or text
     side_share: float = 0.15  # of the embedding in distances, until there is a model
+    lone_penalty: float = (
+        4.0  # on the table's weight, times the share of labels that are alone in their class
+    )
 
     # Calibration: the spreads of the priors, which are centred on the logits as they stand
-    slope_spread: float = 0.5
+    slope_spread: float = 0.3
     intercept_spread: float = 0.4
 
     # Queries: a row's worth is the sum of the log of its distance from the labels and these terms
@@ -46,10 +49,8 @@ class Constants:
     doubt_weight: float = 1.8  # of the log of its doubt
     doubt_sharpness: float = 1.8  # multiplies the logits that doubt is measured on
     rare_lean: float = 0.6  # moves the doubt into a class, by the log of how few labels it has
-    rarity_weight: float = 0.5  # of the log of its chance to be of a class with few labels
     disagreement_weight: float = 0.9  # of the log of the disagreement between ridges and trees
-    typicality_weight: float = 0.9  # of the log of how well it covers other doubtful rows
-    chance: float = 0.3  # of Gumbel noise
+    typicality_weight: float = 1.3  # of the log of how well it covers other doubtful rows
     search_every: int = 25  # labels between searches for a further class
     lone_share: float = 0.3  # the pool is covered while more of the labels are the only one of their class
 

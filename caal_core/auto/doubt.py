@@ -24,13 +24,10 @@ class Doubt:
         for row in probabilities:
             first, second = np.maximum(first, row), np.maximum(second, np.minimum(first, row))
         doubt = 1 + TINY - (first - second)
-        self._worth = (
-            constants.doubt_weight * np.log(doubt)
-            + constants.rarity_weight * np.log((1 / counts) @ probabilities)
-            + constants.disagreement_weight * np.log(state.model.disagreement() + AGREEMENT)
-            + constants.chance * state.rng.gumbel(size=len(doubt))
+        self._worth = constants.doubt_weight * np.log(doubt) + constants.disagreement_weight * np.log(
+            state.model.disagreement() + AGREEMENT
         )
-        totals = np.cumsum(np.sqrt(doubt), dtype=float)
+        totals = np.cumsum(doubt, dtype=float)
         self._targets = totals.searchsorted((np.arange(TARGETS) + state.rng.random()) / TARGETS * totals[-1])
         self._typicality_weight = constants.typicality_weight
 

@@ -68,8 +68,8 @@ class EmbeddingModel(Model):
         return self._held_out
 
     def layout(self) -> Array:
-        """The pool's rows, smoothed."""
-        return self._pool.cached("smoothed", lambda: self._views.layout(self._pool))
+        """The pool's rows, which no label moves."""
+        return self._pool.cached("embedding layout", lambda: self._views.layout(self._pool))
 
     def _mixture(self, share: float) -> Array:
         return np.array([1] if self._views.words is None else [1 - share, share], np.float32)

@@ -25,7 +25,7 @@ class MixedModel(Model):
     """
 
     def __init__(self, pool: Rows, table: Rows, constants: Constants) -> None:
-        self._pool, self._table = pool, table
+        self._pool, self._table, self._constants = pool, table, constants
         self._models = EmbeddingModel(pool, constants), TableModel(table, constants)
 
     def fit(self, train: TrainingSet) -> None:
@@ -35,7 +35,7 @@ class MixedModel(Model):
         held_out = np.array([model.held_out() for model in self._models])
         some = train.rng.permutation(len(y))[: MAX_JUDGED // len(train.classes)]
         logits = np.array([as_logits(scores[some]).T for scores in held_out])
-        self.weights = blend(logits, y[some]).astype(np.float32)
+        self.weights = blend(logits, y[some], self._constants.lone_penalty).astype(np.float32)
         self._held_out = np.tensordot(self.weights, held_out, 1)
 
     def scores(self, rows: Rows) -> Array:
@@ -61,10 +61,13 @@ class MixedModel(Model):
         return self.weights**2 / (self.weights @ self.weights)
 
 
-def blend(logits: Array, y: Array) -> Array:
-    """The posterior mean of two models' weights, given their held-out logits."""
+def blend(logits: Array, y: Array, lone_penalty: float) -> Array:
+    """The posterior mean of two models' weights, given their held-out logits.
+
+    While most labels are alone in their class there is little to judge by, and the prior favours the first.
+    """
     counts = np.bincount(y)
     balance = (counts[y] > 1) * np.minimum(counts.mean() / counts[y], 3)  # a lone label cannot be held out
     logits = logits - np.average(logits, axis=1, weights=1 / counts[y], keepdims=True)
     fits = log_softmax(np.tensordot(WEIGHTS, logits, 1), axis=-1)[:, np.arange(len(y)), y] @ balance
-    return softmax(fits) @ WEIGHTS
+    return softmax(fits - lone_penalty * np.mean(counts[y] == 1) * WEIGHTS[:, 1]) @ WEIGHTS

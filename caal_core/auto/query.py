@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from caal_core.auto.columns import has_embedding, other_columns
+from caal_core.auto.columns import other_columns
 from caal_core.auto.committee import layout
 from caal_core.auto.constants import CONSTANTS, Constants
 from caal_core.auto.coverage import Choice, Coverage, central
@@ -62,13 +62,9 @@ class SettleDoubt:
         return rule
 
     def _with_model(self, state: State) -> Rule:
-        """Lone labels of their class show that classes are still unmet (Good, 1953), so the pool is covered.
-
-        A mixed pool is not, as only a class's second label can tell which of its sides matters.
-        """
+        """Lone labels of their class show that classes are still unmet (Good, 1953), so the pool is covered."""
         constants, y = self.constants, state.labels.y
-        is_mixed = has_embedding(state.pool) and other_columns(state.pool) is not None
-        is_opening = not is_mixed and np.sum(np.bincount(y) == 1) > constants.lone_share * len(y)
+        is_opening = np.sum(np.bincount(y) == 1) > constants.lone_share * len(y)
         doubt = cache(lambda: Doubt(state, constants))
 
         def rule(coverage: Coverage, count: int) -> Choice:

@@ -8,7 +8,7 @@ from caal_core.auto.constants import Constants
 from caal_core.auto.relevance import relevance, spreads
 from caal_core.auto.ridges import Ridges
 from caal_core.auto.views import MAX_FEATURES, Coordinates, Views, take
-from caal_core.goals.calibration import MIN_HELD_OUT, as_scores, softmax
+from caal_core.goals.calibration import as_scores, softmax
 from caal_core.parts import Array, Model, Rows, TrainingSet
 from caal_core.solvers.distances import blocks, cauchy, squared_distances
 from caal_core.solvers.folds import round_robin
@@ -87,8 +87,10 @@ class TableModel(Model):
 
     def _grow_trees(self, columns: Array, y: Array, rng: np.random.Generator) -> None:
         self._columns, sizes = columns[:, : len(y)], np.bincount(y)[y]
-        self._left_out = rng.permuted(np.tile(np.arange(TREES)[:, None] % FOLDS == 0, len(y)), axis=0)
-        weights = ~(self._left_out & (sizes >= MIN_HELD_OUT)) / sizes
+        # Each class's labels are dealt to the folds in turn, so that every tree sees every class.
+        folds = (y + rng.random((TREES // FOLDS, len(y)))).argsort().argsort() % FOLDS
+        self._left_out = (folds[:, None] == np.arange(FOLDS)[:, None]).reshape(TREES, -1)
+        weights = ~(self._left_out & (sizes > 1)) / sizes
         n_tried = min(int(self._constants.features_tried * len(columns) ** 0.5), MAX_TRIED)
         self._trees = extra_trees(self._columns, y, weights, n_tried, rng)
 
