@@ -12,7 +12,7 @@ from caal_core.auto.embedding_views import EmbeddingViews
 from caal_core.auto.mixed_model import MixedModel
 from caal_core.auto.table_model import TableModel
 from caal_core.auto.views import Views
-from caal_core.goals.calibration import Calibrated
+from caal_core.goals.calibration import Calibrated, Prior
 from caal_core.parts import Array, Model, Rows
 
 
@@ -25,9 +25,9 @@ class Committee:
     reads_texts: ClassVar[bool] = True
 
     @property
-    def prior_spreads(self) -> tuple[float, float]:
-        """Of the slope and the intercepts that calibrate this model."""
-        return self.constants.slope_spread, self.constants.intercept_spread
+    def prior(self) -> Prior:
+        """For the sigmoid that calibrates this model. The constants bear the same names."""
+        return Prior(**{name: getattr(self.constants, name) for name in Prior._fields})
 
     def bind(self, pool: Rows) -> Model:
         """An unfitted model for the pool."""

@@ -39,9 +39,13 @@ class Constants:
         4.0  # on the table's weight, times the share of labels that are alone in their class
     )
 
-    # Calibration: the spreads of the priors, which are centred on the logits as they stand
-    slope_spread: float = 0.3
+    # Calibration: the priors of the sigmoid
+    slope: float = 1.0
+    slope_spread: float = 0.4
     intercept_spread: float = 0.4
+    margin: float = 2.0  # by which a class trails the best, beyond which the far slope holds
+    far_slope: float = 1.3
+    far_spread: float = 0.1
 
     # Queries: a row's worth is the sum of the log of its distance from the labels and these terms
     gap_floor: float = 0.015  # added to a squared distance before its log

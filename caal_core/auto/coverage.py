@@ -9,7 +9,7 @@ from caal_core.solvers.distances import blocks, cauchy, squared_distances
 type Choice = tuple[Array, Array]  # some candidates for the next row, and their values
 
 MAX_PAIRS = 30_000_000  # of a row and a label that are measured; a larger heap of labels is thinned
-CANDIDATES, DRAWN = 80, 300  # the best rows, and random ones, that are weighed closely as the next query
+CANDIDATES, DRAWN = 80, 100  # the best rows, and random ones, that are weighed closely as the next query
 FAR = 1e6  # the gap before any label
 
 

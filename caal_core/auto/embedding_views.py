@@ -9,7 +9,7 @@ from caal_core.auto.words import TOPICS, Words
 from caal_core.parts import Array, Matrix, Rows
 from caal_core.solvers.svd import leading_directions
 
-AXES, LAYOUT_AXES = 128, 96  # principal axes that the model keeps, and that queries measure distances on
+AXES = 128  # principal axes that are kept
 LANDMARKS = 3_000  # rows of the pool at most, among which neighbours are sought
 STEPS = 3  # of the diffusion
 
@@ -39,10 +39,8 @@ class EmbeddingViews:
         graph, self._diffused = self._graph(self._landmarks), plain
         for _ in range(STEPS - 1):
             self._diffused = self._step(plain, graph)
-        views = self._landmarks, unit(self._step(plain, graph))
-        self._layout_axes = leading_directions(np.hstack(views)[few], LAYOUT_AXES, n_iter=2)
         if len(sample) == len(pool):
-            pool.cached(self, lambda: views)
+            pool.cached(self, lambda: (self._landmarks, unit(self._step(plain, graph))))
 
     @staticmethod
     def of(pool: Rows, constants: Constants) -> EmbeddingViews:
@@ -60,8 +58,8 @@ class EmbeddingViews:
         return rows.cached(self, compute)
 
     def layout(self, rows: Rows) -> Array:
-        """A row for each, from both views, in few enough dimensions for queries to measure distances."""
-        X = np.hstack(self.at(rows)) @ self._layout_axes
+        """Both views side by side, in which queries measure distances."""
+        X = np.hstack(self.at(rows))
         return X * unit_spread(X)
 
     def _sources(self, rows: Rows) -> list[Array]:

@@ -21,7 +21,7 @@ class MixedModel(Model):
 
     Attributes
     ----------
-    weights : of the embedding and of the table.
+    weights : of the embedding and of the table. Their squares sum to 1.
     """
 
     def __init__(self, pool: Rows, table: Rows, constants: Constants) -> None:
@@ -35,7 +35,8 @@ class MixedModel(Model):
         held_out = np.array([model.held_out() for model in self._models])
         some = train.rng.permutation(len(y))[: MAX_JUDGED // len(train.classes)]
         logits = np.array([as_logits(scores[some]).T for scores in held_out])
-        self.weights = blend(logits, y[some], self._constants.lone_penalty).astype(np.float32)
+        weights = blend(logits, y[some], self._constants.lone_penalty)
+        self.weights = (weights / np.linalg.norm(weights)).astype(np.float32)  # calibration sets the scale
         self._held_out = np.tensordot(self.weights, held_out, 1)
 
     def scores(self, rows: Rows) -> Array:
@@ -49,16 +50,11 @@ class MixedModel(Model):
         return self._held_out
 
     def disagreement(self) -> Array | float:
-        return self._shares[1] * self._models[1].disagreement()
+        return self.weights[1] ** 2 * self._models[1].disagreement()
 
     def layout(self) -> Array:
         """Both models' layouts side by side, each by its weight."""
-        (embedding, table), scales = self._models, self._shares**0.5
-        return np.hstack([scales[0] * embedding.layout(), scales[1] * table.layout()])
-
-    @property
-    def _shares(self) -> Array:
-        return self.weights**2 / (self.weights @ self.weights)
+        return np.hstack([w * model.layout() for w, model in zip(self.weights, self._models, strict=True)])
 
 
 def blend(logits: Array, y: Array, lone_penalty: float) -> Array:

@@ -16,11 +16,9 @@ from caal_core.goals.goals import Goal, class_weights
 from caal_core.parts import Array, Model, Recipe, Rows, TrainingSet
 from caal_core.solvers.folds import cross_validated
 
-PRIOR_SPREADS = 0.3, 0.4  # of the slope and the intercepts, unless a model's recipe has `prior_spreads`
 MIN_HELD_OUT = 3  # a class with fewer labels keeps them all in every fold
 GROWTH = 1.15  # the folds of a model with no shortcut are refitted when the labels grow by so much
 COMPRESSION = 2.0  # such a model's logits are compressed beyond about this, as they may be near infinite
-UNKNOWN_SLOPE, UNKNOWN_SPREAD = 1.5, 3.0  # the prior slope for them, and how much wider its priors are
 PICKED_SPREAD = 3.0  # of two classes' intercepts, if the labels may have been picked by class
 MAX_ROUNDS, SETTLED = 10, 0.05  # of the search for the rates of being picked, and the change that ends it
 UNUSUAL = 2.0  # standard errors by which labels are harder than their class, if they were chosen for that
@@ -30,24 +28,38 @@ MAX_STEPS, TOLERANCE, MIN_SLOPE = 30, 0.01, 0.05
 
 
 class Prior(NamedTuple):
-    """Normal priors for a sigmoid: about `slope`, and about intercepts of zero."""
+    """Normal priors for a sigmoid's two slopes, and about intercepts of zero.
 
-    slope: float
-    slope_spread: float
-    intercept_spread: float
+    The second slope holds for a class that trails the best by over `margin`. Few queries fall there, so it
+    has a prior of its own, and does not follow the first.
+    """
+
+    slope: float = 1.0
+    slope_spread: float = 0.3
+    intercept_spread: float = 0.4
+    margin: float = np.inf
+    far_slope: float = 1.0
+    far_spread: float = 1.0
+
+
+# For a model that has no held-out scores of its own, and whose logits may be on any scale.
+CROSS_VALIDATED = Prior(slope=1.5, slope_spread=0.9, intercept_spread=1.2)
 
 
 class Sigmoid(NamedTuple):
-    """Platt's sigmoid, with an intercept for each class."""
+    """Platt's sigmoid, with an intercept for each class, and with one slope on each side of a margin."""
 
-    slope: float
+    slopes: Array
     intercepts: Array
+    margin: float
 
     def __call__(self, logits: Array) -> Array:
         """The calibrated logits."""
-        scaled = self.slope * logits
-        scaled += self.intercepts.astype(logits.dtype)[:, None]
-        return scaled
+        near, far = _near_and_far(logits, self.margin)
+        near *= float(self.slopes[0])
+        near += float(self.slopes[1]) * far
+        near += self.intercepts.astype(logits.dtype)[:, None]
+        return near
 
 
 class Calibrated(Model):
@@ -64,11 +76,10 @@ class Calibrated(Model):
 
     def fit(self, train: TrainingSet) -> None:
         self.model.fit(train)
-        held_out, spreads = self.model.held_out(), getattr(self._recipe, "prior_spreads", PRIOR_SPREADS)
-        prior, self._compress = Prior(1.0, *spreads), held_out is None
+        held_out, prior = self.model.held_out(), getattr(self._recipe, "prior", Prior())
+        self._compress = held_out is None
         if held_out is None:
-            held_out = self._cross_validated(train)
-            prior = Prior(UNKNOWN_SLOPE, *(UNKNOWN_SPREAD * spread for spread in spreads))
+            held_out, prior = self._cross_validated(train), CROSS_VALIDATED
         logits, on_pool = self._raw(held_out)[:, : train.n_real], self._raw(self.model.scores(self._pool))
         unseen = on_pool.copy()
         unseen[:, train.positions[: train.n_real]] = logits  # as new rows would get
@@ -128,7 +139,11 @@ def calibrate(logits: Array, pool: Array, train: TrainingSet, prior: Prior) -> S
     used = train.rng.permutation(len(y))[: MAX_CELLS // len(logits)]
     # A class's only label is bound to be missed, so the more there are, the less the sigmoid may move.
     judged = max(np.mean(np.bincount(y)[y] > 1) ** 3, 0.01)
-    prior = Prior(prior.slope, judged * prior.slope_spread, judged * prior.intercept_spread)
+    prior = prior._replace(
+        slope_spread=judged * prior.slope_spread,
+        intercept_spread=judged * prior.intercept_spread,
+        far_spread=judged * prior.far_spread,
+    )
     plain = fit_softmax(logits[:, used], y[used], prior)
     if given is None or len(logits) > MAX_PICKED_CLASSES:
         return plain
@@ -161,23 +176,34 @@ def fit_softmax(
     logits: Array, y: Array, prior: Prior, offsets: Array | float = 0.0, start: Sigmoid | None = None
 ) -> Sigmoid:
     """The likeliest sigmoid, by Newton's method from `start` or the prior. `offsets` add to its logits."""
-    logits, truth = logits - logits.mean(axis=0, dtype=float), y == np.arange(len(logits))[:, None]
-    centre = np.append(prior.slope, np.zeros(len(logits)))
-    precisions = np.append(prior.slope_spread, np.full(len(logits), prior.intercept_spread)) ** -2.0
-    fitted = centre.copy() if start is None else np.append(*start)
+    parts, truth = np.array(_near_and_far(logits, prior.margin), float), y == np.arange(len(logits))[:, None]
+    centre = np.append([prior.slope, prior.far_slope], np.zeros(len(logits)))
+    spreads = np.append([prior.slope_spread, prior.far_spread], np.full(len(logits), prior.intercept_spread))
+    fitted = centre.copy() if start is None else np.append(start.slopes, start.intercepts)
     for _ in range(MAX_STEPS):
-        p = softmax(fitted[0] * logits + fitted[1:, None] + offsets)
-        errors, deviations = p - truth, logits - (p * logits).sum(axis=0)
-        gradient = np.append(np.vdot(errors, logits), errors.sum(axis=1)) + precisions * (fitted - centre)
-        hessian = np.diag(precisions + np.append(np.vdot(p, deviations**2), p.sum(axis=1)))
-        hessian[0, 1:] = hessian[1:, 0] = (p * deviations).sum(axis=1)
-        hessian[1:, 1:] -= p @ p.T
-        step = np.linalg.solve(hessian, gradient)
+        p = softmax(fitted[0] * parts[0] + fitted[1] * parts[1] + fitted[2:, None] + offsets)
+        errors, deviations = p - truth, parts - (p * parts).sum(axis=1, keepdims=True)
+        weighted = p * deviations
+        gradient = np.append(parts.reshape(2, -1) @ errors.ravel(), errors.sum(axis=1))
+        hessian = np.diag(spreads**-2.0 + np.append([0, 0], p.sum(axis=1)))
+        hessian[:2, :2] += weighted.reshape(2, -1) @ deviations.reshape(2, -1).T
+        hessian[:2, 2:] = weighted.sum(axis=2)
+        hessian[2:, :2] = hessian[:2, 2:].T
+        hessian[2:, 2:] -= p @ p.T
+        step = np.linalg.solve(hessian, gradient + (fitted - centre) / spreads**2)
         length = np.abs(step).max()
         fitted -= step / max(2 * length, 1)
         if length < TOLERANCE:
             break
-    return Sigmoid(max(float(fitted[0]), MIN_SLOPE), fitted[1:])
+    return Sigmoid(fitted[:2].clip(MIN_SLOPE), fitted[2:], prior.margin)
+
+
+def _near_and_far(logits: Array, margin: float) -> tuple[Array, Array]:
+    """How far each class trails the best, in two parts: within the margin, and beyond it."""
+    far = logits - logits.max(axis=0)
+    near = np.maximum(far, -margin)
+    far -= near
+    return near, far
 
 
 def softmax(logits: Array) -> Array:

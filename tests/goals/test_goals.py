@@ -35,10 +35,22 @@ def test_with_flat_priors_the_sigmoid_is_logistic_regression():
     rng = np.random.default_rng(0)
     x = rng.normal(size=500)
     y = (rng.random(500) < expit(2 * x - 1)).astype(int)
-    slope, intercepts = fit_softmax(np.array([0 * x, x]), y, Prior(1, 1e3, 1e3))
+    (slope, _), intercepts, _ = fit_softmax(np.array([0 * x, x]), y, Prior(1, 1e3, 1e3))
     theirs = LogisticRegression(alpha=1e-9, tol=1e-8).fit(x[:, None], y)
     np.testing.assert_allclose(
         [slope, intercepts[1] - intercepts[0]], [*theirs.coef_[0], *theirs.intercept_], 1e-3
+    )
+
+
+def test_with_a_margin_the_sigmoid_is_logistic_regression_on_a_broken_line():
+    rng = np.random.default_rng(0)
+    x = rng.normal(0, 2, 2000)
+    parts = np.column_stack([x.clip(-1, 1), x - x.clip(-1, 1)])
+    y = (rng.random(len(x)) < expit(parts @ [0.5, 2] - 1)).astype(int)
+    sigmoid = fit_softmax(np.array([0 * x, x]), y, Prior(1, 1e3, 1e3, margin=1, far_spread=1e3))
+    theirs = LogisticRegression(alpha=1e-9, tol=1e-8).fit(parts, y)
+    np.testing.assert_allclose(
+        softmax(sigmoid(np.array([0 * x, x]))).T, theirs.predict_proba(parts), atol=1e-3
     )
 
 
@@ -46,7 +58,7 @@ def test_the_softmax_recovers_a_slope_and_priors_of_many_classes():
     rng = np.random.default_rng(0)
     logits, shifts = rng.normal(size=(4, 20_000)), np.array([1.0, 0.5, 0, -1.5])
     y = (2.5 * logits + shifts[:, None] + rng.gumbel(size=logits.shape)).argmax(axis=0)
-    slope, intercepts = fit_softmax(logits, y, Prior(1, 1, 1))
+    (slope, _), intercepts, _ = fit_softmax(logits, y, Prior(1, 1, 1))
     np.testing.assert_allclose([slope, *intercepts], [2.5, *shifts], atol=0.08)
 
 
