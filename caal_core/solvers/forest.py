@@ -11,7 +11,7 @@ import numpy as np
 from caal_core.parts import Array, Model, Rows, TrainingSet
 from caal_core.solvers.compiling import compiled
 
-BLOCK = 1024  # rows that pass through the trees together, so that they stay in the processor's cache
+BLOCK = 4096  # rows that pass through the trees together, so that they stay in the processor's cache
 
 
 class Trees(NamedTuple):
@@ -133,14 +133,14 @@ def _cut(values: Array, rows: Array, y: Array, weight: Array, place: float) -> t
 @compiled
 def _partition(values: Array, rows: Array, threshold: float, spare: Array) -> int:
     """Move the rows above the threshold to the end, keeping their order. Return how many are not."""
-    n_left = n_right = 0
+    n_left = n_right = np.uint64(0)  # unsigned, so that indexing need not allow for negative numbers
     for row in rows:
         rows[n_left] = spare[n_right] = row
-        n_right += values[row] > threshold
-        n_left += values[row] <= threshold
+        is_above = np.uint64(values[row] > threshold)
+        n_left, n_right = n_left + np.uint64(1) - is_above, n_right + is_above
     for i in range(n_right):
-        rows[n_left + i] = spare[i]
-    return n_left
+        rows[n_left + np.uint64(i)] = spare[i]
+    return np.intp(n_left)
 
 
 @compiled
@@ -153,19 +153,23 @@ def _vote(
     n_classes: int,
     voters: Array,
 ) -> Array:
-    """All the rows of a block pass each node together, in vector instructions."""
-    counts, node_of = np.zeros((n_classes, columns.shape[1]), np.float32), np.empty(BLOCK, np.int32)
+    """A block of rows goes down each tree together, parted at the nodes as the labels were."""
+    counts = np.zeros((n_classes, columns.shape[1]), np.float32)
+    (order, spare), spans = np.empty((2, BLOCK), np.uint32), np.zeros((features.shape[1], 2), np.intp)
     for start in range(0, columns.shape[1], BLOCK):
+        spans[0, 1] = size = min(BLOCK, columns.shape[1] - start)
         for tree in range(len(features)):
-            node_of[:] = 0
-            for node in range(children[tree].max() + 1):
-                child, here, threshold = children[tree, node], np.int32(node), thresholds[tree, node]
+            for i in range(size):
+                order[i] = start + i
+            for node in range(children[tree].max() + 2 if children[tree, 0] else 1):
+                first, stop, child = spans[node, 0], spans[node, 1], children[tree, node]
                 if child:
-                    values = columns[features[tree, node], start : start + BLOCK]
-                    for row in range(len(values)):
-                        moved = np.int32(child + (values[row] > threshold))
-                        node_of[row] = moved if node_of[row] == here else node_of[row]
-            for row in range(start, min(start + BLOCK, columns.shape[1])):
-                if not len(voters) or voters[tree, row]:
-                    counts[labels[tree, node_of[row - start]], row] += 1
+                    values, threshold = columns[features[tree, node]], thresholds[tree, node]
+                    middle = first + _partition(values, order[first:stop], threshold, spare)
+                    spans[child, 0], spans[child, 1] = first, middle
+                    spans[child + 1, 0], spans[child + 1, 1] = middle, stop
+                else:
+                    tally = counts[labels[tree, node]]
+                    for row in order[first:stop]:
+                        tally[row] += not len(voters) or voters[tree, row]
     return counts
