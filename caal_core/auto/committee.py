@@ -26,8 +26,8 @@ class Committee:
 
     @property
     def prior(self) -> Prior:
-        """For the sigmoid that calibrates this model. The constants bear the same names."""
-        return Prior(**{name: getattr(self.constants, name) for name in Prior._fields})
+        """For the sigmoid that calibrates this model. It is centred on the logits as they stand."""
+        return Prior(**{name: getattr(self.constants, name) for name in Prior._fields[1:]})
 
     def bind(self, pool: Rows) -> Model:
         """An unfitted model for the pool."""

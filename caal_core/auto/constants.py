@@ -19,6 +19,10 @@ class Constants:
     # The model for tables
     rank_share: float = 0.4  # of a feature's rank, beside its z-score
     relevance_power: float = 1.1  # how strongly the features that separate the classes are preferred
+    prior_rows: float = 5.0  # with the pool's spread, which steady a feature's spread within the classes
+    few_labels: float = 80.0  # beyond so many, a feature that separates nothing weighs ever less
+    axes_prior: float = 1.0  # what the regressions on the principal axes weigh before any label
+    local_prior: float = 1.0  # and those on the locally whitened axes
     kernel_scale: float = 1.2  # multiplies squared distances
     table_noise: float = 0.03  # of the closer of two regressions; the other has ten times as much
     ridge_weight: float = 2.3  # of the regressions' outputs in the logits
@@ -28,6 +32,8 @@ class Constants:
 
     # The model for embeddings and text
     diffusion: float = 4.0  # what a row takes from its neighbours, over what it keeps
+    diffusion_steps: int = 3
+    whitened_share: float = 0.5  # of the whitened view in the kernel, beside the smoothed one
     embedding_noise: float = 0.1  # as for tables
     embedding_weight: float = 8.0  # of the regressions' outputs in the logits
     topic_weight: float = 0.7  # of a text's topics, beside its embedding
@@ -40,7 +46,6 @@ class Constants:
     )
 
     # Calibration: the priors of the sigmoid
-    slope: float = 1.0
     slope_spread: float = 0.4
     intercept_spread: float = 0.4
     margin: float = 2.0  # by which a class trails the best, beyond which the far slope holds
@@ -49,6 +54,7 @@ class Constants:
 
     # Queries: a row's worth is the sum of the log of its distance from the labels and these terms
     gap_floor: float = 0.015  # added to a squared distance before its log
+    covered_first: int = 2  # rows before the search for a second class begins
     outlier_weight: float = 0.35  # of its outlier score, while all labels agree
     doubt_weight: float = 1.8  # of the log of its doubt
     doubt_sharpness: float = 1.8  # multiplies the logits that doubt is measured on

@@ -97,7 +97,8 @@ class EmbeddingModel(Model):
         if new := [index for index, position in enumerate(positions) if position not in kept]:
             centres, features = [X[new] for X in self._centres], self._features(rows)
             whitened, smoothed, *topics = (A @ B.T for A, B in zip(centres[:3], features, strict=False))
-            kernels = [(np.exp(whitened - 1) + np.exp(smoothed - 1)) / 2]
+            share = self._constants.whitened_share
+            kernels = [share * np.exp(whitened - 1) + (1 - share) * np.exp(smoothed - 1)]
             if topics:
                 by_term = rows.cached("by term", lambda: features[3].T.tocsr())
                 kernels.append((topics[0] + (centres[3] @ by_term).toarray()) / 2)

@@ -11,7 +11,6 @@ from caal_core.solvers.svd import leading_directions
 
 AXES = 128  # principal axes that are kept
 LANDMARKS = 3_000  # rows of the pool at most, among which neighbours are sought
-STEPS = 3  # of the diffusion
 
 
 class EmbeddingViews:
@@ -37,7 +36,7 @@ class EmbeddingViews:
         self._whitening = local_whitening(plain[few], constants)
         self._landmarks = unit(plain @ self._whitening)
         graph, self._diffused = self._graph(self._landmarks), plain
-        for _ in range(STEPS - 1):
+        for _ in range(constants.diffusion_steps - 1):
             self._diffused = self._step(plain, graph)
         if len(sample) == len(pool):
             pool.cached(self, lambda: (self._landmarks, unit(self._step(plain, graph))))

@@ -17,7 +17,6 @@ from caal_core.parts import Array, Query, Rows, State
 
 type Rule = Callable[[Coverage, int], Choice]  # given how many rows are taken so far
 
-COVERED_FIRST = 2  # rows before the search begins
 SEARCHED_AT_ONCE = 12  # later rows of a first batch mostly cover the pool, as it may hold many classes
 
 
@@ -54,10 +53,11 @@ class SettleDoubt:
         constants, table = self.constants, other_columns(state.pool)
 
         def rule(coverage: Coverage, count: int) -> Choice:
-            if table is None or count < COVERED_FIRST or (count - before >= SEARCHED_AT_ONCE and count % 3):
+            turn = count - constants.covered_first
+            if table is None or turn < 0 or (count - before >= SEARCHED_AT_ONCE and count % 3):
                 return central(coverage, state.rng)
             scores = table.cached("outliers", lambda: outlier_scores(layout(table, constants), constants))
-            return outlying(coverage, scores, count - COVERED_FIRST, state.rng)
+            return outlying(coverage, scores, turn, state.rng)
 
         return rule
 

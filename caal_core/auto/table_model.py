@@ -67,8 +67,9 @@ class TableModel(Model):
 
     def _weigh_features(self, labelled: Coordinates, y: Array) -> None:
         """Find each view's metric, and the features of a wide pool that are worth keeping."""
-        power = self._constants.relevance_power
-        weights = {view: relevance(labelled[view], y, each, power) for view, each in self._spreads.items()}
+        weights = {
+            view: relevance(labelled[view], y, each, self._constants) for view, each in self._spreads.items()
+        }
         wide = len(weights["plain"]) > MAX_FEATURES
         self._features = np.argsort(-weights["plain"])[:MAX_FEATURES] if wide else slice(None)
         self._metrics = {"local": np.ones(len(labelled["local"]))}
@@ -81,9 +82,10 @@ class TableModel(Model):
             return self._kernel(view, labelled[view][:, centres], labelled[view][:, others].astype(float))
 
         constants, n_centres = self._constants, max(MAX_CENTRES, self._n_classes)
-        kernels = {view: partial(among, view) for view in labelled}
+        kernels = {view: partial(among, view) for view in ("plain", "axes", "local")}
+        priors = np.array([1, constants.axes_prior, constants.local_prior])
         self._centres = take(labelled, slice(n_centres))
-        self._ridges = Ridges(kernels, y, n_centres, constants.table_noise, constants.selectivity)
+        self._ridges = Ridges(kernels, y, n_centres, constants.table_noise, constants.selectivity, priors)
 
     def _grow_trees(self, columns: Array, y: Array, rng: np.random.Generator) -> None:
         self._columns, sizes = columns[:, : len(y)], np.bincount(y)[y]
