@@ -153,10 +153,6 @@ class Model(ABC):
         """
         return None
 
-    def disagreement(self) -> Array | float:
-        """For each row of the pool, how far the probabilities of the model's members differ, from 0 to 1."""
-        return 0.0
-
     def loss(self, margins: Array) -> Array:
         """The loss that the model minimises, as a function of y·f(x). The hinge loss by default."""
         return np.maximum(1 - margins, 0)

@@ -46,7 +46,7 @@ def layout(pool: Rows, constants: Constants, model: Model | None = None) -> Arra
 
     def without_labels() -> Array:
         table = other_columns(pool)
-        sides = [] if table is None else [Views.of(table, constants).layout(table)]
+        sides = [] if table is None else [Views.of(table).layout(table)]
         if has_embedding(pool):
             share = constants.side_share if sides else 1
             sides.append(share**0.5 * EmbeddingViews.of(pool, constants).layout(pool))

@@ -13,7 +13,6 @@ class Constants:
 
     # Both models
     neighbours: int = 10  # that stand for a row's surroundings
-    shrinkage: float = 0.2  # of the covariance of the steps between neighbours, towards a sphere
     selectivity: float = 1.2  # how strongly the regressions with less leave-one-out error are preferred
 
     # The model for tables
@@ -22,7 +21,6 @@ class Constants:
     prior_rows: float = 5.0  # with the pool's spread, which steady a feature's spread within the classes
     few_labels: float = 80.0  # beyond so many, a feature that separates nothing weighs ever less
     axes_prior: float = 1.0  # what the regressions on the principal axes weigh before any label
-    local_prior: float = 1.0  # and those on the locally whitened axes
     kernel_scale: float = 1.2  # multiplies squared distances
     table_noise: float = 0.03  # of the closer of two regressions; the other has ten times as much
     ridge_weight: float = 2.3  # of the regressions' outputs in the logits
@@ -31,6 +29,7 @@ class Constants:
     features_tried: float = 1.5  # at a tree's node, times the square root of their number
 
     # The model for embeddings and text
+    shrinkage: float = 0.2  # of the covariance of the steps between neighbours, towards a sphere
     diffusion: float = 4.0  # what a row takes from its neighbours, over what it keeps
     diffusion_steps: int = 3
     whitened_share: float = 0.5  # of the whitened view in the kernel, beside the smoothed one
@@ -41,9 +40,7 @@ class Constants:
 
     # A table beside an embedding or text
     side_share: float = 0.15  # of the embedding in distances, until there is a model
-    lone_penalty: float = (
-        4.0  # on the table's weight, times the share of labels that are alone in their class
-    )
+    lone_penalty: float = 4.0  # on the table's weight, times the share of labels alone in their class
 
     # Calibration: the priors of the sigmoid
     slope_spread: float = 0.4
@@ -59,7 +56,6 @@ class Constants:
     doubt_weight: float = 1.8  # of the log of its doubt
     doubt_sharpness: float = 1.8  # multiplies the logits that doubt is measured on
     rare_lean: float = 0.6  # moves the doubt into a class, by the log of how few labels it has
-    disagreement_weight: float = 0.9  # of the log of the disagreement between ridges and trees
     typicality_weight: float = 1.3  # of the log of how well it covers other doubtful rows
     search_every: int = 25  # labels between searches for a further class
     lone_share: float = 0.3  # the pool is covered while more of the labels are the only one of their class

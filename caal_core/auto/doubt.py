@@ -9,7 +9,7 @@ from caal_core.parts import State
 
 TARGETS = 300  # doubtful rows that a query should be typical of
 MAX_SCARCITY = 4  # bounds the log ratio of two classes' labels
-TINY, AGREEMENT = 1e-4, 0.05  # keep the logs of a doubt and of a disagreement finite
+TINY = 1e-4  # keeps a logarithm finite
 
 
 class Doubt:
@@ -24,9 +24,7 @@ class Doubt:
         for row in probabilities:
             first, second = np.maximum(first, row), np.maximum(second, np.minimum(first, row))
         doubt = 1 + TINY - (first - second)
-        self._worth = constants.doubt_weight * np.log(doubt) + constants.disagreement_weight * np.log(
-            state.model.disagreement() + AGREEMENT
-        )
+        self._worth = constants.doubt_weight * np.log(doubt)
         totals = np.cumsum(doubt, dtype=float)
         self._targets = totals.searchsorted((np.arange(TARGETS) + state.rng.random()) / TARGETS * totals[-1])
         self._typicality_weight = constants.typicality_weight

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from caal_core.auto.constants import Constants
-from caal_core.auto.geometry import local_whitening, nearest, sample_of, unit, unit_spread
+from caal_core.auto.geometry import nearest, sample_of, unit, unit_spread
 from caal_core.auto.words import TOPICS, Words
 from caal_core.parts import Array, Matrix, Rows
 from caal_core.solvers.svd import leading_directions
@@ -85,3 +85,10 @@ class EmbeddingViews:
     def _step(self, plain: Array, graph: Matrix) -> Array:
         diffusion = self._constants.diffusion
         return (plain + diffusion * (graph @ self._diffused)) / (1 + diffusion)
+
+
+def local_whitening(X: Array, constants: Constants) -> Array:
+    """The map that shrinks the directions in which neighbours differ, as those seldom change the class."""
+    steps = (X[:, None] - X[nearest(X, X, constants.neighbours + 1)[0]]).reshape(-1, X.shape[1])
+    sizes, directions = np.linalg.eigh((steps.T @ steps).astype(float))
+    return (directions / np.sqrt(sizes.clip(0) + constants.shrinkage * sizes.mean() + 1e-6)).astype("f4")

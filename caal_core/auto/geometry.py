@@ -1,11 +1,10 @@
-"""What both models find without labels: a sample, nearest neighbours, and a local whitening."""
+"""What both models find without labels: a sample, nearest neighbours, and a common scale."""
 
 from functools import lru_cache
 
 import numpy as np
 from sklearn.utils.extmath import row_norms
 
-from caal_core.auto.constants import Constants
 from caal_core.parts import Array
 from caal_core.solvers.distances import blocks, squared_distances
 
@@ -28,13 +27,6 @@ def nearest(X: Array, among: Array, k: int) -> tuple[Array, Array]:
         squares[block] = np.take_along_axis(squared, indices[block], 1)
     order = squares.argsort()
     return np.take_along_axis(indices, order, 1), np.take_along_axis(squares, order, 1)
-
-
-def local_whitening(X: Array, constants: Constants) -> Array:
-    """The map that shrinks the directions in which neighbours differ, as those seldom change the class."""
-    steps = (X[:, None] - X[nearest(X, X, constants.neighbours + 1)[0]]).reshape(-1, X.shape[1])
-    sizes, directions = np.linalg.eigh((steps.T @ steps).astype(float))
-    return (directions / np.sqrt(sizes.clip(0) + constants.shrinkage * sizes.mean() + 1e-6)).astype("f4")
 
 
 def unit_spread(X: Array) -> np.float32:

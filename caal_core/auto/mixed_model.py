@@ -42,19 +42,16 @@ class MixedModel(Model):
     def scores(self, rows: Rows) -> Array:
         table = self._table if rows is self._pool else other_columns(rows)
         assert table is not None
-        return self.weights[0] * self._models[0].scores(rows) + self.weights[1] * self._models[1].scores(
-            table
-        )
+        by_embedding, by_table = self._models[0].scores(rows), self._models[1].scores(table)
+        return self.weights[0] * by_embedding + self.weights[1] * by_table
 
     def held_out(self) -> Array:
         return self._held_out
 
-    def disagreement(self) -> Array | float:
-        return self.weights[1] ** 2 * self._models[1].disagreement()
-
     def layout(self) -> Array:
         """Both models' layouts side by side, each by its weight."""
-        return np.hstack([w * model.layout() for w, model in zip(self.weights, self._models, strict=True)])
+        embedding, table = self._models
+        return np.hstack([self.weights[0] * embedding.layout(), self.weights[1] * table.layout()])
 
 
 def blend(logits: Array, y: Array, lone_penalty: float) -> Array:

@@ -62,7 +62,7 @@ class SettleDoubt:
         return rule
 
     def _with_model(self, state: State) -> Rule:
-        """Lone labels of their class show that classes are still unmet (Good, 1953), so the pool is covered."""
+        """While many labels are alone in their class, more are unmet (Good, 1953): cover the pool."""
         constants, y = self.constants, state.labels.y
         is_opening = np.sum(np.bincount(y) == 1) > constants.lone_share * len(y)
         doubt = cache(lambda: Doubt(state, constants))

@@ -8,7 +8,7 @@ from caal_core.auto.constants import Constants
 from caal_core.auto.relevance import relevance, spreads
 from caal_core.auto.ridges import Ridges
 from caal_core.auto.views import MAX_FEATURES, Coordinates, Views, take
-from caal_core.goals.calibration import as_scores, softmax
+from caal_core.goals.calibration import as_scores
 from caal_core.parts import Array, Model, Rows, TrainingSet
 from caal_core.solvers.distances import blocks, cauchy, squared_distances
 from caal_core.solvers.folds import round_robin
@@ -18,16 +18,15 @@ from caal_core.solvers.forest import extra_trees
 MAX_CENTRES, MAX_IN_TREES, MAX_FITTED = 600, 4_000, 20_000
 TREES, FOLDS = 70, 5  # each label is kept from one tree in five, which can then judge it
 MAX_TRIED = 16  # features at a node
-MAX_COMPARED = 100  # classes, beyond which comparing the members takes longer than it is worth
 
 
 class TableModel(Model):
     """Its logits are a weighted sum of the regressions' outputs and the log of the trees' votes."""
 
     def __init__(self, pool: Rows, constants: Constants) -> None:
-        self._constants, self._pool, self._views = constants, pool, Views.of(pool, constants)
+        self._constants, self._pool, self._views = constants, pool, Views.of(pool)
         views = self._views.at(pool)
-        self._spreads = pool.cached("spreads", lambda: {v: spreads(views[v]) for v in ("plain", "axes")})
+        self._spreads = pool.cached("spreads", lambda: {name: spreads(X) for name, X in views.items()})
 
     def fit(self, train: TrainingSet) -> None:
         self._n_classes, self._positions = len(train.classes), train.positions
@@ -54,12 +53,6 @@ class TableModel(Model):
         trees[:, self._fitted[: self._left_out.shape[1]]] = self._tree_logits(self._columns, self._left_out)
         return as_scores(ridges + trees)
 
-    def disagreement(self) -> Array | float:
-        if self._n_classes > MAX_COMPARED:
-            return 0.0
-        ridges, trees = self._on_pool
-        return np.abs(softmax(2 * ridges) - softmax(2 * trees)).sum(axis=0) / 2  # each as if it were alone
-
     def layout(self) -> Array:
         """The pool's rows, stretched along the features that separate the classes."""
         plain = self._views.at(self._pool)["plain"][self._features]
@@ -72,7 +65,7 @@ class TableModel(Model):
         }
         wide = len(weights["plain"]) > MAX_FEATURES
         self._features = np.argsort(-weights["plain"])[:MAX_FEATURES] if wide else slice(None)
-        self._metrics = {"local": np.ones(len(labelled["local"]))}
+        self._metrics = {}
         for view, used in {"plain": self._features, "axes": slice(None)}.items():
             kept = weights[view][used]
             self._metrics[view] = kept / (2 * kept @ self._spreads[view][0, used] + 1e-3)
@@ -82,8 +75,8 @@ class TableModel(Model):
             return self._kernel(view, labelled[view][:, centres], labelled[view][:, others].astype(float))
 
         constants, n_centres = self._constants, max(MAX_CENTRES, self._n_classes)
-        kernels = {view: partial(among, view) for view in ("plain", "axes", "local")}
-        priors = np.array([1, constants.axes_prior, constants.local_prior])
+        kernels = {view: partial(among, view) for view in ("plain", "axes")}
+        priors = np.array([1, constants.axes_prior])
         self._centres = take(labelled, slice(n_centres))
         self._ridges = Ridges(kernels, y, n_centres, constants.table_noise, constants.selectivity, priors)
 

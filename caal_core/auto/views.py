@@ -3,47 +3,44 @@
 import numpy as np
 from scipy import sparse
 
-from caal_core.auto.constants import Constants
-from caal_core.auto.geometry import local_whitening, sample_of, unit, unit_spread
+from caal_core.auto.geometry import sample_of, unit, unit_spread
 from caal_core.parts import Array, Matrix, Rows
 from caal_core.solvers.svd import leading_directions
 
 type Coordinates = dict[str, Array]
 
-DIRECTIONS, AXES = 64, 32  # principal axes that are kept for the local view, and as a view themselves
+DIRECTIONS, AXES = 64, 32  # principal axes that stand for a sparse or wide pool, and that make a view
 MAX_FEATURES = 128  # of a wider pool, only so many are worked on at each label
 
 
 class Views:
-    """Three views of any rows, in each of which the pool's mean squared distance is 1.
+    """Two views of any rows, in each of which the pool's mean squared distance is 1.
 
     plain: the features themselves or, if they are sparse, their leading directions at unit length.
     axes: the pool's principal axes, the longest first.
-    local: those axes, whitened locally.
     """
 
-    def __init__(self, pool: Rows, constants: Constants) -> None:
+    def __init__(self, pool: Rows) -> None:
         self._terms = np.union1d(pool.X.indices, [0]) if sparse.issparse(pool.X) else None
         if self._terms is not None:
             self._topics = leading_directions(pool.X[:, self._terms].astype(np.float32), DIRECTIONS)
         X = self._features(pool.X[sample_of(len(pool))])
         self._centre, self._scale = X.mean(axis=0), unit_spread(X)
         X = ((X - self._centre) * self._scale).astype(np.float32)
-        self._axes = axes = leading_directions(X, DIRECTIONS, n_iter=2)
-        maps = {"axes": axes[:, :AXES], "local": axes @ local_whitening(X @ axes, constants)}
-        self._maps = {view: M.T * unit_spread(X @ M) for view, M in maps.items()}
+        self._axes = leading_directions(X, DIRECTIONS, n_iter=2)
+        self._to_axes = self._axes[:, :AXES].T * unit_spread(X @ self._axes[:, :AXES])
 
     @staticmethod
-    def of(pool: Rows, constants: Constants) -> Views:
+    def of(pool: Rows) -> Views:
         """The pool's views, which are found once."""
-        return pool.cached("views", lambda: Views(pool, constants))
+        return pool.cached("views", lambda: Views(pool))
 
     def at(self, rows: Rows) -> Coordinates:
         """The rows in each view."""
 
         def compute() -> Coordinates:
             plain = np.ascontiguousarray(((self._features(rows.X) - self._centre) * self._scale).T, "f4")
-            return {"plain": plain} | {view: matrix @ plain for view, matrix in self._maps.items()}
+            return {"plain": plain, "axes": self._to_axes @ plain}
 
         return rows.cached(self, compute)
 

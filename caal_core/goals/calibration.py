@@ -94,9 +94,6 @@ class Calibrated(Model):
     def probabilities(self, rows: Rows) -> Array:
         return softmax(self._logits(rows).astype(float)).T
 
-    def disagreement(self) -> Array | float:
-        return self.model.disagreement()
-
     def _logits(self, rows: Rows) -> Array:
         return self._pool_logits if rows is self._pool else self._sigmoid(self._raw(self.model.scores(rows)))
 

@@ -1,6 +1,7 @@
 """A hint that more labels have stopped changing the predictions."""
 
 import warnings
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -92,8 +93,10 @@ class StoppingHint:
         kept = self._kept.get(len(labels))
         if kept is None or not kept[0].equals(labels):
             with warnings.catch_warnings(action="ignore"):  # the learner itself has given them
-                twin = self.learner.blank()
-                twin.teach(labels.index.to_numpy(), labels.tolist())
+                twin, rows = self.learner.blank(), labels.index.tolist()
+                given = compress(rows, self.learner.ledger.unasked(rows) or ())
+                twin.ledger.askings.rows.update(set(rows).difference(given))  # calibration tells them apart
+                twin.teach(rows, labels.tolist())
                 kept = self._kept[len(labels)] = labels, twin.predict(at=self.learner.sample)
         return kept[1]
 

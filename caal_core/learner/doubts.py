@@ -43,7 +43,8 @@ def _held_out(cycle: Cycle, seed: int) -> Array:
 
     def judge(_fold: int, kept: Array, held: Array) -> Array:
         trial = Cycle(cycle.method, cycle.pool, labels.classes, seed)
-        trial.add(labels.positions[kept], labels.classes[labels.y[kept]].tolist())
+        part = labels.take(kept)
+        trial.add(part.positions, labels.classes[part.y].tolist(), part.given)
         return trial.fitted().probabilities(cycle.pool)[labels.positions[held]]
 
     return cross_validated(labels.y, judge)

@@ -140,7 +140,7 @@ def _partition(values: Array, rows: Array, threshold: float, spare: Array) -> in
         n_left, n_right = n_left + np.uint64(1) - is_above, n_right + is_above
     for i in range(n_right):
         rows[n_left + np.uint64(i)] = spare[i]
-    return np.intp(n_left)
+    return int(np.intp(n_left))
 
 
 @compiled

@@ -10,9 +10,10 @@ from sklearn.linear_model import LogisticRegression
 from caal_core import ActiveLearner, Method, sweep
 from caal_core.auto import coverage, relevance, ridges, search, views
 from caal_core.auto.constants import CONSTANTS
+from caal_core.auto.embedding_views import local_whitening
 from caal_core.auto.scaling import rank_scale
 from caal_core.cycle import Cycle
-from caal_core.parts import Rows
+from caal_core.parts import Rows, TrainingSet
 from caal_core.solvers import distances
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -60,16 +61,28 @@ def test_similarity_is_the_cauchy_kernel_of_weighted_distances():
     )
 
 
-def test_the_local_view_shrinks_what_neighbours_differ_in():
+def test_each_view_has_a_mean_squared_distance_of_one():
+    pool = Rows(np.random.default_rng(0).normal(size=(400, 40)) * np.arange(40))
+    for X in views.Views(pool).at(pool).values():
+        assert cdist(X.T, X.T, "sqeuclidean").mean() == pytest.approx(1, rel=1e-4)
+
+
+def test_local_whitening_shrinks_what_neighbours_differ_in():
     rng = np.random.default_rng(0)
-    pool = Rows(np.column_stack([rng.choice([-1, 1], 400), rng.normal(size=(400, 3))]))
-    seen, sides = views.Views(pool, CONSTANTS).at(pool), pool.X[:, 0] > 0
-    gaps = {}
-    for name in ("plain", "axes", "local"):
-        X = seen[name].T
-        assert cdist(X, X, "sqeuclidean").mean() == pytest.approx(1, rel=1e-4)
-        gaps[name] = np.linalg.norm(X[sides].mean(axis=0) - X[~sides].mean(axis=0))
-    assert gaps["local"] > 1.5 * gaps["plain"]
+    X = np.column_stack([rng.choice([-1, 1], 400), rng.normal(size=(400, 3))])
+    gaps = [
+        np.linalg.norm(seen[X[:, 0] > 0].mean(axis=0) - seen[X[:, 0] < 0].mean(axis=0)) / seen.std()
+        for seen in (X, X @ local_whitening(X, CONSTANTS))
+    ]
+    assert gaps[1] > 1.5 * gaps[0]
+
+
+def test_held_out_scores_have_not_seen_a_classs_second_label():
+    pool, y = Rows(np.random.default_rng(0).normal(size=(200, 6))), np.arange(60) % 30
+    model = AUTO.model.bind(pool)
+    model.fit(TrainingSet(pool, np.arange(60), y, np.arange(30)))
+    assert (model.scores(pool)[:60].argmax(axis=1) == y).all()
+    assert (model.held_out().argmax(axis=1) == y).mean() < 0.2  # the features are noise
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -234,7 +247,7 @@ def test_relevance_singles_out_shifts_and_spreads():
     X, y = rng.normal(size=(10, 300)), rng.integers(2, size=300)
     X[0] += y
     X[1] *= 1 + 4 * y
-    weights = relevance.relevance(X, y, relevance.spreads(X), CONSTANTS.relevance_power)
+    weights = relevance.relevance(X, y, relevance.spreads(X), CONSTANTS)
     assert weights[0] > weights[1] > 2 * weights[2:].max()
 
 

@@ -232,6 +232,15 @@ def test_labels_weigh_the_text_against_other_columns(telling):
     assert np.array_equal(learner.predict(pool), learner.predict())
 
 
+def test_idle_columns_hardly_slow_the_first_labels_of_many_classes():
+    rng, y = np.random.default_rng(0), np.arange(900) % 15
+    vectors = rng.normal(size=(15, 64))[y] + rng.normal(size=(900, 64))
+    pool = pd.DataFrame({"vector": list(vectors)})
+    idle = pool.join(pd.DataFrame(rng.normal(size=(900, 6))).add_prefix("x"))
+    alone, beside = ((taught(ActiveLearner(X), y, 25).predict() == y).mean() for X in (pool, idle))
+    assert alone > 0.9 and beside > alone - 0.1
+
+
 def test_an_embedding_is_learnt_from_a_label_or_two_of_each_class():
     X, y = make_blobs(600, n_features=200, centers=12, cluster_std=14, random_state=0)
     learner = taught(ActiveLearner(X[:500], embedding=True), y, 20)

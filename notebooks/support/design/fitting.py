@@ -12,24 +12,16 @@ from scipy import linalg, stats
 from caal_core.auto.constants import CONSTANTS
 from caal_core.study.statistics import holm
 from support.benchmark.tasks import split
-from support.design.tasks import LOADERS
+from support.design.tasks import LOADERS, NAMES
 from support.design.variants import auto_with
 
 MEASURES = ["f_measure", "average_precision"]
 BUDGETS = (20, 40, 80, 160)
 LEVEL = 0.05
-TERMS = (  # those that a zero switches off
-    *(
-        "rank_share",
-        "relevance_power",
-        "selectivity",
-        "forest_weight",
-        "diffusion",
-        "topic_weight",
-        "side_share",
-    ),
-    *("outlier_weight", "rare_lean", "rarity_weight", "disagreement_weight", "typicality_weight", "chance"),
-)
+MAX_MOVED = 31  # constants on one task, which then takes 32 variants
+_BY_ZERO = """selectivity rank_share relevance_power axes_prior forest_weight diffusion whitened_share
+    topic_weight lone_penalty outlier_weight rare_lean typicality_weight"""
+OFF = dict.fromkeys(_BY_ZERO.split(), 0) | {"margin": 1e9, "search_every": 10**9, "lone_share": 1}  # by term
 
 
 def moved(name: str, factor: float) -> float:
@@ -48,10 +40,13 @@ def task_effects(
     """What the second of each constant's two values gains on a task over the first, in points.
 
     The columns of a Hadamard matrix say which way each constant moves in each variant. They are dealt afresh
-    for each task, so that no two constants' interaction always falls on the same third one.
+    for each task, so that no two constants' interaction always falls on the same third one. Constants
+    beyond `MAX_MOVED` sit the task out. As in the benchmark, only tables go on to the last budget.
     """
-    names, seed = list(values), list(LOADERS).index(task)
-    rng, signs = np.random.default_rng(seed), linalg.hadamard(2 ** len(names).bit_length())[:, 1:]
+    rng = np.random.default_rng(seed := list(LOADERS).index(task))
+    names = rng.permutation(list(values))[:MAX_MOVED].tolist()
+    signs = linalg.hadamard(2 ** len(names).bit_length())[:, 1:]
+    labels = labels if task in NAMES else min(labels, BUDGETS[-2])
     signs = rng.permutation(signs, axis=1)[:, : len(names)] * rng.choice([-1, 1], len(names))
     variants = [
         auto_with(
@@ -74,7 +69,7 @@ def task_effects(
         random_state=seed,
     )
     scores = 100 * results.groupby("method", sort=False)[MEASURES].mean().mean(axis=1).to_numpy()
-    return pd.Series(2 * scores @ signs / len(signs), names, name=task)
+    return pd.Series(2 * scores @ signs / len(signs), names, name=task).reindex(list(values))
 
 
 def fitted(effects: pd.DataFrame, step: float) -> pd.DataFrame:
@@ -82,7 +77,7 @@ def fitted(effects: pd.DataFrame, step: float) -> pd.DataFrame:
 
     A constant moves by one step if its effect is clear after Holm's correction.
     """
-    test = stats.ttest_1samp(effects, 0)
+    test = stats.ttest_1samp(effects, 0, nan_policy="omit")
     table = pd.DataFrame({"value": pd.Series(asdict(CONSTANTS))[effects.columns], "effect": effects.mean()})
     table["low"], table["high"] = test.confidence_interval()
     table["p"] = holm(np.nan_to_num(test.pvalue, nan=1))
@@ -101,5 +96,5 @@ def draw_effects(table: pd.DataFrame, step: float, n_tasks: int) -> Figure:
 
 
 def _batch(n_labels: int) -> int:
-    """A tenth more labels at a time, stopping at each budget."""
-    return min([max(n_labels // 10, 1), *(budget - n_labels for budget in BUDGETS if budget > n_labels)])
+    """An eighth more labels at a time, stopping at each budget."""
+    return min([max(n_labels // 8, 1), *(budget - n_labels for budget in BUDGETS if budget > n_labels)])

@@ -89,7 +89,7 @@ def _raw_table(name: str) -> tuple[pd.DataFrame, Array]:
 def _with_idle_columns(loader: pools.Loader) -> pools.Data:
     """Texts beside a credit table's numbers and categories, which say nothing about them."""
     (X, y), table = loader(), _raw_table("german")[0].iloc[:, :8]
-    return X.join(table.sample(len(y), replace=True, random_state=0).reset_index(drop=True)), y
+    return pd.DataFrame(X).join(table.sample(len(y), replace=True, random_state=0).reset_index(drop=True)), y
 
 
 _TABLES = (

@@ -83,7 +83,7 @@ def qbm_claims(folder: Path, datasets: Sequence[str] = ()) -> list[Claim]:
 
 def _figures(runs: pd.DataFrame) -> Iterator[_Figure]:
     if len(runs):
-        runs = runs.assign(variant=runs.get("variant", "")).fillna({"variant": ""})
+        runs = runs.assign(variant=runs["variant"].astype(object).fillna("") if "variant" in runs else "")
         for (dataset, classifier, variant), own in runs.groupby(
             ["dataset", "classifier", "variant"], sort=False
         ):
