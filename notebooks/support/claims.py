@@ -108,8 +108,8 @@ def as_markdown(claims: pd.DataFrame, measures: bool = True) -> str:
     """Rows of `claims.csv` as a table to read, in a notebook or a page of the manual."""
     if claims.empty:
         return "There are none."
-    rows, last = [], dict[str, str]()
-    for row in claims.fillna({"variant": "", "obstacle": ""}).to_dict("records"):
+    rows, last, blanks = [], dict[str, str](), {"variant": object, "obstacle": object}
+    for row in claims.astype(blanks).fillna(dict.fromkeys(blanks, "")).to_dict("records"):
         interval = "" if isnan(row["low"]) else f" ({_number(row['low'])} to {_number(row['high'])})"
         links = (
             f"[{row['place']}](../figures/{row['figure']}), [notebook](../notebooks/{row['notebook']}.ipynb)"
